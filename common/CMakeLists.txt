@@ -1,0 +1,7 @@
+transom_library(common
+  SOURCES files.cc framing.cc head_tail.cc identity.cc paths.cc status.cc text.cc
+  PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::time
+  PRIVATE protobuf::libprotobuf-lite)
+
+add_subdirectory(gitignore)
+add_subdirectory(patch)

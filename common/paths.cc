@@ -1,0 +1,97 @@
+#include "common/paths.h"
+
+#include <algorithm>
+#include <climits>
+
+#include "absl/strings/ascii.h"
+#include "common/status.h"
+
+namespace transom {
+namespace {
+
+// HFS+ skips U+200C-200F, U+202A-202E, U+206A-206F and U+FEFF when it compares names.
+bool StartsWithIgnorable(std::string_view text) {
+  const std::string_view code = text.substr(0, 3);
+  const auto between = [code](std::string_view low, std::string_view high) {
+    return code >= low && code <= high;
+  };
+  // NOLINTBEGIN(misc-misleading-bidirectional)
+  return code.size() == 3 &&
+         (between("\xE2\x80\x8C", "\xE2\x80\x8F") || between("\xE2\x80\xAA", "\xE2\x80\xAE") ||
+          between("\xE2\x81\xAA", "\xE2\x81\xAF") || code == "\xEF\xBB\xBF");
+  // NOLINTEND(misc-misleading-bidirectional)
+}
+
+}  // namespace
+
+std::string JoinPath(std::string_view folder, std::string_view name) {
+  const bool needs_slash = !folder.empty() && !name.empty() && !folder.ends_with('/');
+  return Cat(folder, needs_slash ? "/" : "", name);
+}
+
+std::string_view ParentOf(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return {};
+  return path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::vector<std::string_view> SplitPath(std::string_view path) {
+  std::vector<std::string_view> parts;
+  while (!path.empty()) {
+    const size_t end = std::min(path.find('/'), path.size());
+    if (end > 0) parts.push_back(path.substr(0, end));
+    path.remove_prefix(std::min(end + 1, path.size()));
+  }
+  return parts;
+}
+
+bool IsWithin(std::string_view path, std::string_view folder) {
+  if (!path.starts_with(folder)) return false;
+  return folder.empty() || folder.ends_with('/') || path.size() == folder.size() ||
+         path[folder.size()] == '/';
+}
+
+std::string AbsolutePath(std::string_view path, std::string_view base) {
+  const std::string whole = path.starts_with('/') ? std::string(path) : JoinPath(base, path);
+  std::string result;
+  for (const std::string_view part : SplitPath(whole)) {
+    if (part == "..") {
+      result.resize(result.empty() ? 0 : result.rfind('/'));
+    } else if (part != ".") {
+      result.append("/").append(part);
+    }
+  }
+  return result.empty() ? "/" : result;
+}
+
+std::optional<std::string> RelativeTo(std::string_view path, std::string_view root) {
+  if (path.find('\0') != std::string_view::npos) return std::nullopt;
+  const std::string absolute = AbsolutePath(path, root);
+  if (!IsWithin(absolute, root)) return std::nullopt;
+  return absolute.substr(std::min(absolute.size(), root == "/" ? 1 : root.size() + 1));
+}
+
+bool IsGitFolderName(std::string_view name) {
+  // NTFS splits at backslashes, drops a ":stream" and trailing dots and spaces, and has short names.
+  if (const size_t backslash = name.find('\\'); backslash != std::string_view::npos) {
+    return IsGitFolderName(name.substr(0, backslash)) ||
+           IsGitFolderName(name.substr(backslash + 1));
+  }
+  std::string folded;
+  while (!name.empty() && name.front() != ':') {
+    const bool ignorable = StartsWithIgnorable(name);
+    if (!ignorable) folded += absl::ascii_tolower(name.front());
+    name.remove_prefix(ignorable ? 3 : 1);
+  }
+  folded.erase(folded.find_last_not_of(". ") + 1);
+  return folded == ".git" || folded == "git~1";
+}
+
+bool IsPatchablePath(std::string_view path) {
+  if (path.empty() || path.size() >= PATH_MAX || RelativeTo(path, "/") != path) return false;
+  return std::ranges::none_of(SplitPath(path), IsGitFolderName);
+}
+
+}  // namespace transom

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "controller/gateway/conversation.h"
+
+namespace transom {
+
+struct PromptFacts {
+  std::string workspace;  // Its path inside the sandbox.
+  bool read_only = false;
+  std::vector<ToolDescription> tools;
+  std::string instructions;  // The operator's.
+  std::string agents_md;     // The workspace's AGENTS.md: any bytes, of any length, or empty.
+};
+
+std::string BuildSystemPrompt(const PromptFacts& facts);
+
+}  // namespace transom

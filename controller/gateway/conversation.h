@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/status.h"
+
+// A conversation with a model, in no dialect's shape. Every string is valid UTF-8.
+namespace transom {
+
+struct ToolDescription {
+  std::string name;
+  std::string description;
+  std::string parameters;  // JSON Schema.
+};
+
+// A call as the model wrote it. Nothing in it has been checked.
+struct ToolRequest {
+  std::string id;
+  std::string name;
+  std::string arguments;
+  std::string provider_fields;  // A JSON object to echo untouched, or empty.
+};
+
+struct Message {
+  enum class Role { kSystem, kUser, kAssistant, kTool };
+
+  Role role = Role::kUser;
+  std::string text;
+  std::vector<ToolRequest> tool_requests;  // Assistant only.
+  std::string provider_fields;             // Assistant only; as in ToolRequest.
+  std::string tool_request_id;             // Tool only.
+  bool is_error = false;                   // Tool only.
+};
+
+struct TokenUsage {
+  int64_t input = 0;  // Includes the cached tokens.
+  int64_t cached_input = 0;
+  int64_t output = 0;
+};
+
+// The stored form, one JSON object, which `show --transcript --json` also prints.
+std::string EncodeMessage(const Message& message);
+absl::StatusOr<Message> DecodeMessage(std::string_view json);
+
+}  // namespace transom

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "common/status.h"
+#include "controller/policy/environment.h"
+#include "controller/policy/policy.h"
+#include "controller/policy/secret.h"
+
+namespace transom {
+
+// Where model requests go, and with which key.
+struct Endpoint {
+  ModelPolicy model;       // With `api`, `base_url` and `name` filled in.
+  Secret key;              // Empty for a local server that needs none.
+  std::string key_source;  // For messages: "OPENAI_API_KEY", or a file's path.
+};
+
+// Completes `model`, which already holds the flags, from the environment. Opens no connection.
+// Fails with kMissingKey or kUsage.
+absl::StatusOr<Endpoint> ResolveEndpoint(ModelPolicy model, const Environment& environment);
+
+// Checks the fields that are set, for `policy check`. Fails with kUsage.
+absl::Status CheckModelSettings(const ModelPolicy& model);
+
+}  // namespace transom

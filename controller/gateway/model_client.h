@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string_view>
+#include <vector>
+
+#include "common/status.h"
+#include "controller/async/task.h"
+#include "controller/gateway/conversation.h"
+#include "controller/gateway/endpoint.h"
+
+namespace transom {
+
+struct ModelRequest {
+  const std::vector<Message>* messages = nullptr;
+  const std::vector<ToolDescription>* tools = nullptr;
+  std::function<void(std::string_view)> on_text;    // Pieces of the reply as they arrive.
+  std::function<void(std::string_view)> on_notice;  // One line, such as a retry and its reason.
+};
+
+struct ModelTurn {
+  Message message;
+  TokenUsage usage;
+  bool truncated = false;  // Cut off at the output cap, so its calls must not run.
+};
+
+// One gateway. The key appears in nothing that it returns or reports, even if the gateway echoes it.
+class ModelClient {
+ public:
+  virtual ~ModelClient() = default;
+
+  // One turn, with retries. Fails with kMissingKey, kKeyRefused, kGatewayUnreachable or
+  // kGatewayError, or at once with kCancelled when `stop` is requested on the I/O thread.
+  virtual Task<absl::StatusOr<ModelTurn>> Complete(ModelRequest request, std::stop_token stop) = 0;
+};
+
+// `endpoint` outlives the client.
+std::unique_ptr<ModelClient> MakeModelClient(const Endpoint* endpoint);
+
+}  // namespace transom

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+
+namespace transom {
+
+// One named way of working. Defaults are the built-in policy; file names are absolute.
+
+struct Prices {  // Dollars per million tokens.
+  double input = 0;
+  double cached_input = 0;
+  double output = 0;
+};
+
+struct ModelPolicy {  // An empty string is unset.
+  std::string api;
+  std::string base_url;
+  std::string name;
+  std::string key_file;
+  std::string key_env;
+  bool allow_plain_http = false;
+  std::optional<Prices> usd_per_million;
+  std::optional<double> temperature;
+  std::string reasoning_effort;
+  std::optional<int64_t> max_output_tokens;
+  std::map<std::string, std::string> headers;
+  std::string extra_body;  // A JSON object.
+};
+
+struct WorkspacePolicy {
+  std::vector<std::string> hide;  // Follows the built-in list.
+  std::vector<std::string> exclude;
+  uint64_t max_size = uint64_t{8} << 30;
+  uint64_t max_files = 1'000'000;
+  bool read_only = false;
+  std::string path;  // Empty: the source's own path.
+};
+
+struct MountPolicy {
+  std::string source;
+  std::string target;
+};
+
+struct SandboxPolicy {
+  std::map<std::string, std::string> env;
+  std::vector<MountPolicy> mounts;
+};
+
+struct Limits {
+  absl::Duration command_time = absl::Minutes(2);
+  uint64_t output = uint64_t{64} << 10;  // From 1 KiB to 16 MiB.
+  uint64_t transfer = uint64_t{128} << 20;  // From 1 KiB to 256 MiB.
+};
+
+struct Budget {
+  int64_t requests = 100;
+  int64_t tool_calls = 300;
+  int64_t tokens = 2'000'000;
+  absl::Duration time = absl::Minutes(30);
+};
+
+struct Policy {
+  std::string file;  // Empty for the built-in policy.
+  ModelPolicy model;
+  std::string instructions;
+  std::optional<std::vector<std::string>> allowed_tools;  // Unset: every tool.
+  WorkspacePolicy workspace;
+  SandboxPolicy sandbox;
+  Limits limits;
+  Budget budget;
+};
+
+}  // namespace transom

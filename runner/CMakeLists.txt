@@ -1,0 +1,3 @@
+foreach(folder confine tools process export)
+  add_subdirectory(${folder})
+endforeach()
