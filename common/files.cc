@@ -22,8 +22,8 @@ struct Level {
 absl::StatusOr<UniqueFd> OpenForRemoval(int dir, const std::string& name) {
   struct stat info{};
   if (fstatat(dir, name.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(info.st_mode) &&
-      (info.st_mode & S_IRWXU) != S_IRWXU) {
-    fchmodat(dir, name.c_str(), S_IRWXU, 0);
+      (info.st_mode & S_IRWXU) != S_IRWXU && fchmodat(dir, name.c_str(), S_IRWXU, 0) != 0) {
+    return ErrnoError(errno, Cat("cannot remove ", name));
   }
   return OpenAt(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
 }

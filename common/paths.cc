@@ -74,7 +74,8 @@ std::optional<std::string> RelativeTo(std::string_view path, std::string_view ro
 }
 
 bool IsGitFolderName(std::string_view name) {
-  // NTFS splits at backslashes, drops a ":stream" and trailing dots and spaces, and has short names.
+  // NTFS splits at backslashes, drops a ":stream" and trailing dots and spaces, and has short
+  // names.
   if (const size_t backslash = name.find('\\'); backslash != std::string_view::npos) {
     return IsGitFolderName(name.substr(0, backslash)) ||
            IsGitFolderName(name.substr(backslash + 1));

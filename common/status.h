@@ -72,10 +72,10 @@ std::string Cat(const Pieces&... pieces) {
 // NOLINTBEGIN(bugprone-macro-parentheses): `leave` is a keyword and `target` a declaration.
 #define TRANSOM_JOIN_INNER(a, b) a##b
 #define TRANSOM_JOIN(a, b) TRANSOM_JOIN_INNER(a, b)
-#define TRANSOM_LEAVE_IF_ERROR(leave, ...)                         \
-  do {                                                             \
-    absl::Status transom_status = (__VA_ARGS__);                   \
-    if (!transom_status.ok()) leave transom_status;                \
+#define TRANSOM_LEAVE_IF_ERROR(leave, ...)          \
+  do {                                              \
+    absl::Status transom_status = (__VA_ARGS__);    \
+    if (!transom_status.ok()) leave transom_status; \
   } while (false)
 #define TRANSOM_ASSIGN_OR_LEAVE(leave, result, target, ...) \
   auto result = (__VA_ARGS__);                              \

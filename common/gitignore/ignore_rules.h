@@ -8,10 +8,12 @@
 namespace transom {
 
 // Patterns in gitignore syntax, from any number of files. Copies are cheap, so a walk can give each
-// folder its own. Patterns may be hostile: no match takes more than pattern length times path length.
+// folder its own. Patterns may be hostile: no match takes more than pattern length times path
+// length.
 class IgnoreRules {
  public:
-  // Adds the lines of a file that sits in `folder` ("" for the root). Later rules beat earlier ones.
+  // Adds the lines of a file that sits in `folder` ("" for the root). Later rules beat earlier
+  // ones.
   void Add(std::string_view folder, std::string_view content);
 
   // Whether the last rule that matches `path` itself ignores it. A walk stops at ignored folders,

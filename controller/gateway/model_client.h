@@ -26,7 +26,8 @@ struct ModelTurn {
   bool truncated = false;  // Cut off at the output cap, so its calls must not run.
 };
 
-// One gateway. The key appears in nothing that it returns or reports, even if the gateway echoes it.
+// One gateway. The key appears in nothing that it returns or reports, even if the gateway echoes
+// it.
 class ModelClient {
  public:
   virtual ~ModelClient() = default;

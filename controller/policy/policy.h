@@ -54,7 +54,7 @@ struct SandboxPolicy {
 
 struct Limits {
   absl::Duration command_time = absl::Minutes(2);
-  uint64_t output = uint64_t{64} << 10;  // From 1 KiB to 16 MiB.
+  uint64_t output = uint64_t{64} << 10;     // From 1 KiB to 16 MiB.
   uint64_t transfer = uint64_t{128} << 20;  // From 1 KiB to 256 MiB.
 };
 
