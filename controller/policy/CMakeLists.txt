@@ -1,0 +1,3 @@
+transom_library(policy
+  SOURCES secret.cc
+  PUBLIC transom_common)
