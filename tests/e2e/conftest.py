@@ -1,0 +1,32 @@
+import os
+from contextlib import closing
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import SPARE_ID, Transom, installed_copy, made_up_key, scratch_folder  # noqa: E402
+from scripted_gateway import ScriptedGateway  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def program():
+    with installed_copy() as path:
+        yield path
+
+
+@pytest.fixture
+def gateway():
+    with closing(ScriptedGateway(made_up_key())) as server:
+        yield server
+
+
+@pytest.fixture(params=["root", "user"])
+def transom(request, program, gateway):
+    """The sandbox is built in one way for root and in another for everyone else, so test both."""
+    tests_run_as_root = os.geteuid() == 0
+    if request.param == "root" and not tests_run_as_root:
+        pytest.skip("the tests are not running as root")
+    uid = SPARE_ID if request.param == "user" and tests_run_as_root else None
+    with scratch_folder() as scratch, closing(Transom(program, scratch, gateway, uid)) as runner:
+        yield runner

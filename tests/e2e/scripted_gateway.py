@@ -1,0 +1,207 @@
+"""A Chat Completions server on loopback that plays a script and records what it is sent."""
+
+import json
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+PATIENCE_SECONDS = 60
+INPUT_TOKENS_PER_TURN = 100
+OUTPUT_TOKENS_PER_TURN = 10
+
+
+@dataclass
+class Call:
+    """A tool call. `arguments` is the model's own text, so it need not be JSON."""
+
+    tool: str
+    arguments: str
+
+
+def call(tool, /, **arguments):
+    return Call(tool, json.dumps(arguments))
+
+
+def shell(command, **arguments):
+    return call("run_command", command=command, **arguments)
+
+
+@dataclass
+class Turn:
+    """One streamed answer."""
+
+    text: str = ""
+    calls: list = field(default_factory=list)
+    finish_reason: str | None = None
+
+
+@dataclass
+class Raw:
+    """A response given byte for byte."""
+
+    status: int
+    body: bytes
+    headers: dict = field(default_factory=lambda: {"Content-Type": "application/json"})
+
+
+def refusal(status, message, headers=None):
+    body = json.dumps({"error": {"message": message, "type": "invalid_request_error"}})
+    return Raw(status, body.encode(), {"Content-Type": "application/json", **(headers or {})})
+
+
+class Hold:
+    """Keeps a request waiting until `release`, so that a test can act in the middle of a run."""
+
+    def __init__(self, then="Done."):
+        self.then = then
+        self._reached = threading.Event()
+        self._released = threading.Event()
+
+    def wait_until_reached(self):
+        assert self._reached.wait(PATIENCE_SECONDS), "the run never reached the held request"
+
+    def release(self):
+        self._released.set()
+
+    def __call__(self, _request):
+        self._reached.set()
+        self._released.wait(PATIENCE_SECONDS)
+        return self.then
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict  # Names are in lower case.
+    raw_body: bytes
+
+    @property
+    def body(self):
+        return json.loads(self.raw_body.decode("utf-8"))
+
+    def contents(self, role):
+        return [m["content"] for m in self.body["messages"] if m["role"] == role]
+
+
+class ScriptedGateway:
+    """Answers each request with the script's next step.
+
+    A step is a str (a final answer), a Call, a Turn, a Raw, or a function from the Request to one
+    of those. A request without `key` gets a 401 and uses no step; a `key` of None demands nothing.
+    """
+
+    def __init__(self, key):
+        self.key = key
+        self.requests = []
+        self._steps = deque()
+        self._holds = []
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.gateway = self
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.01,))
+        self._thread.start()
+
+    @property
+    def base_url(self):
+        return f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def script(self, *steps):
+        """Starts a new script and forgets the requests so far."""
+        self.requests = []
+        self._steps = deque(steps)
+        self._holds += [step for step in steps if isinstance(step, Hold)]
+
+    def tool_results(self):
+        """Every tool result in the newest request's conversation."""
+        return self.requests[-1].contents("tool")
+
+    def close(self):
+        for hold in self._holds:
+            hold.release()
+        self._server.shutdown()
+        self._server.server_close()
+        self._thread.join()
+
+    def answer(self, request):
+        self.requests.append(request)
+        offered = request.headers.get("authorization", "")
+        if self.key is not None and offered != f"Bearer {self.key}":
+            # Real gateways quote what they were given, too.
+            return refusal(401, f"Incorrect API key provided: {offered.removeprefix('Bearer ')}")
+        if request.path != "/v1/chat/completions":
+            return refusal(404, f"no route for {request.path}")
+        if not self._steps:
+            return refusal(400, "the test's script has no step left")
+        step = self._steps.popleft()
+        while callable(step):
+            step = step(request)
+        if isinstance(step, str):
+            return Turn(text=step)
+        return Turn(calls=[step]) if isinstance(step, Call) else step
+
+
+def _halves(text):
+    return [part for part in (text[: len(text) // 2], text[len(text) // 2 :]) if part]
+
+
+def _events(turn, turn_number):
+    def chunk(delta, finish_reason=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return {"object": "chat.completion.chunk", "choices": [choice]}
+
+    yield chunk({"role": "assistant"})
+    for part in _halves(turn.text):
+        yield chunk({"content": part})
+    for index, tool_call in enumerate(turn.calls):
+        opening = {
+            "index": index,
+            "id": f"call_{turn_number}_{index}",
+            "type": "function",
+            "function": {"name": tool_call.tool, "arguments": ""},
+        }
+        yield chunk({"tool_calls": [opening]})
+        for part in _halves(tool_call.arguments):
+            yield chunk({"tool_calls": [{"index": index, "function": {"arguments": part}}]})
+    yield chunk({}, turn.finish_reason or ("tool_calls" if turn.calls else "stop"))
+    usage = {"prompt_tokens": INPUT_TOKENS_PER_TURN, "completion_tokens": OUTPUT_TOKENS_PER_TURN}
+    yield {"object": "chat.completion.chunk", "choices": [], "usage": usage}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        try:
+            super().handle()
+        except ConnectionError:  # A run that is stopped hangs up in the middle of a request.
+            self.close_connection = True
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+        answer = self.server.gateway.answer(request)
+        if isinstance(answer, Raw):
+            self._send_raw(answer)
+        else:
+            self._send_stream(_events(answer, len(request.body["messages"])))
+
+    def _send_raw(self, raw):
+        self.send_response(raw.status)
+        for name, value in {"Content-Length": len(raw.body), **raw.headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(raw.body)
+
+    def _send_stream(self, events):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for data in [*map(json.dumps, events), "[DONE]"]:
+            event = f"data: {data}\n\n".encode()
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(event), event))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def log_message(self, *_):
+        pass
