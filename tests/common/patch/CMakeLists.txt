@@ -1,0 +1,1 @@
+transom_test(patch SOURCES patch_test.cc LINK transom_patch)
