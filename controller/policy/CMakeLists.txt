@@ -1,3 +1,5 @@
 transom_library(policy
-  SOURCES secret.cc
-  PUBLIC transom_common)
+  SOURCES field.cc keys.cc names.cc policy_file.cc readers.cc saved_text.cc secret.cc setting.cc
+          starter_policy.cc units.cc
+  PUBLIC transom_common
+  PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

@@ -16,6 +16,8 @@ struct Prices {  // Dollars per million tokens.
   double input = 0;
   double cached_input = 0;
   double output = 0;
+
+  bool operator==(const Prices&) const = default;
 };
 
 struct ModelPolicy {  // An empty string is unset.
@@ -31,6 +33,8 @@ struct ModelPolicy {  // An empty string is unset.
   std::optional<int64_t> max_output_tokens;
   std::map<std::string, std::string> headers;
   std::string extra_body;  // A JSON object.
+
+  bool operator==(const ModelPolicy&) const = default;
 };
 
 struct WorkspacePolicy {
@@ -40,22 +44,30 @@ struct WorkspacePolicy {
   uint64_t max_files = 1'000'000;
   bool read_only = false;
   std::string path;  // Empty: the source's own path.
+
+  bool operator==(const WorkspacePolicy&) const = default;
 };
 
 struct MountPolicy {
   std::string source;
   std::string target;
+
+  bool operator==(const MountPolicy&) const = default;
 };
 
 struct SandboxPolicy {
   std::map<std::string, std::string> env;
   std::vector<MountPolicy> mounts;
+
+  bool operator==(const SandboxPolicy&) const = default;
 };
 
 struct Limits {
   absl::Duration command_time = absl::Minutes(2);
   uint64_t output = uint64_t{64} << 10;     // From 1 KiB to 16 MiB.
   uint64_t transfer = uint64_t{128} << 20;  // From 1 KiB to 256 MiB.
+
+  bool operator==(const Limits&) const = default;
 };
 
 struct Budget {
@@ -63,6 +75,8 @@ struct Budget {
   int64_t tool_calls = 300;
   int64_t tokens = 2'000'000;
   absl::Duration time = absl::Minutes(30);
+
+  bool operator==(const Budget&) const = default;
 };
 
 struct Policy {
@@ -74,6 +88,8 @@ struct Policy {
   SandboxPolicy sandbox;
   Limits limits;
   Budget budget;
+
+  bool operator==(const Policy&) const = default;
 };
 
 }  // namespace transom

@@ -12,6 +12,10 @@ namespace transom {
 // Every failure is kBadPolicy and gives the file, the line and the fix.
 absl::StatusOr<Policy> LoadPolicyFile(const std::string& path, const Environment& environment);
 
+// As LoadPolicyFile, for the content of the absolute `file`.
+absl::StatusOr<Policy> ParsePolicy(std::string_view content, const std::string& file,
+                                   const Environment& environment);
+
 // `named_file` if not empty, else $TRANSOM_POLICY, else the default file if it exists, else the
 // built-in policy. It never looks in a workspace.
 absl::StatusOr<Policy> LoadPolicy(const std::string& named_file, const Environment& environment);

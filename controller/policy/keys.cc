@@ -1,0 +1,157 @@
+#include "controller/policy/keys.h"
+
+#include <utility>
+
+#include "controller/policy/readers.h"
+
+namespace transom {
+namespace {
+
+constexpr uint64_t kKiB = uint64_t{1} << 10;
+constexpr uint64_t kMiB = uint64_t{1} << 20;
+constexpr uint64_t kTiB = uint64_t{1} << 40;
+
+template <typename Value, typename Target>
+absl::Status Set(Target& target, absl::StatusOr<Value> value) {
+  if (value.ok()) target = *std::move(value);
+  return value.ok() ? absl::OkStatus() : value.status();
+}
+
+absl::Status SetKeySource(const Field& field, const ModelPolicy& model, std::string& target,
+                          absl::StatusOr<std::string> value) {
+  if (!model.key_file.empty() || !model.key_env.empty()) {
+    return field.Invalid("is a second source for the key: keep one of key_file and key_env");
+  }
+  return Set(target, std::move(value));
+}
+
+// A protection that was asked for and is not there must stop the run, so these accept only the
+// values that describe what Transom does anyway.
+
+absl::Status Refuse(const Field& field, Policy& /*policy*/) { return field.Unsupported(); }
+
+absl::Status OnlyEmpty(const Field& field, Policy& /*policy*/) {
+  const Setting& setting = field.setting();
+  const bool empty = setting.kind == Setting::Kind::kList && setting.children.empty();
+  return empty ? absl::OkStatus() : field.Unsupported();
+}
+
+absl::Status OnlyTrue(const Field& field, Policy& /*policy*/) {
+  ASSIGN_OR_RETURN(const bool value, field.Boolean());
+  return value ? absl::OkStatus() : field.Unsupported("false");
+}
+
+absl::Status OnlyFirst(const Field& field, std::string_view first, std::string_view second) {
+  ASSIGN_OR_RETURN(const std::string value, field.OneOf({first, second}));
+  return value == first ? absl::OkStatus() : field.Unsupported(Cat("\"", second, "\""));
+}
+
+constexpr PolicyKey kKeys[] = {
+    {"model", "api", R"("chat")",
+     [](const Field& f, Policy& p) {
+       return Set(p.model.api, f.OneOf({"chat", "responses", "anthropic"}));
+     }},
+    {"model", "base_url", R"("https://gateway.example/v1")",
+     [](const Field& f, Policy& p) { return Set(p.model.base_url, f.Line()); }},
+    {"model", "name", R"("local/coder")",
+     [](const Field& f, Policy& p) { return Set(p.model.name, f.Line()); }},
+    {"model", "key_file", R"("gateway.key")",
+     [](const Field& f, Policy& p) {
+       return SetKeySource(f, p.model, p.model.key_file, ReadKeyFile(f));
+     }},
+    {"model", "key_env", R"("GATEWAY_API_KEY")",
+     [](const Field& f, Policy& p) {
+       return SetKeySource(f, p.model, p.model.key_env, ReadKeyVariable(f));
+     }},
+    {"model", "allow_plain_http", "true",
+     [](const Field& f, Policy& p) { return Set(p.model.allow_plain_http, f.Boolean()); }},
+    {"model", "usd_per_million", "{ input = 3.0, cached_input = 0.3, output = 15.0 }",
+     [](const Field& f, Policy& p) { return Set(p.model.usd_per_million, ReadPrices(f)); }},
+    {"model", "temperature", "0.2",
+     [](const Field& f, Policy& p) { return Set(p.model.temperature, f.Number(0, 2)); }},
+    {"model", "reasoning_effort", R"("medium")",
+     [](const Field& f, Policy& p) { return Set(p.model.reasoning_effort, f.Line()); }},
+    {"model", "max_output_tokens", "8192",
+     [](const Field& f, Policy& p) { return Set(p.model.max_output_tokens, f.PositiveInteger()); }},
+    {"model", "headers", R"({ X-Team = "platform" })",
+     [](const Field& f, Policy& p) { return Set(p.model.headers, ReadHeaders(f)); }},
+    {"model", "extra_body", "{ top_p = 0.9 }",
+     [](const Field& f, Policy& p) { return Set(p.model.extra_body, ReadJsonObject(f)); }},
+    {"model", "context_window", "", Refuse},
+
+    {"agent", "instructions", R"("Run the tests before you finish.")",
+     [](const Field& f, Policy& p) { return Set(p.instructions, f.Text()); }},
+
+    {"tools", "allow", R"(["read_file", "edit_file", "run_command"])",
+     [](const Field& f, Policy& p) { return Set(p.allowed_tools, f.Lines()); }},
+    {"tools", "ask", "[]", OnlyEmpty},
+    {"tools", "custom", "[]", OnlyEmpty},
+
+    {"workspace", "hide", R"(["config/prod.yml"])",
+     [](const Field& f, Policy& p) { return Set(p.workspace.hide, f.Lines()); }},
+    {"workspace", "exclude", R"(["data/"])",
+     [](const Field& f, Policy& p) { return Set(p.workspace.exclude, f.Lines()); }},
+    {"workspace", "max_size", R"("8GiB")",
+     [](const Field& f, Policy& p) { return Set(p.workspace.max_size, f.Size(1, 1024 * kTiB)); }},
+    {"workspace", "max_files", "1_000_000",
+     [](const Field& f, Policy& p) { return Set(p.workspace.max_files, f.PositiveInteger()); }},
+    {"workspace", "read_only", "true",
+     [](const Field& f, Policy& p) { return Set(p.workspace.read_only, f.Boolean()); }},
+    {"workspace", "path", R"("/workspace")",
+     [](const Field& f, Policy& p) { return Set(p.workspace.path, f.MountPoint()); }},
+    {"workspace", "mode", R"("overlay")",
+     [](const Field& f, Policy&) { return OnlyFirst(f, "overlay", "copy"); }},
+    {"workspace", "history", "true", OnlyTrue},
+    {"workspace", "protect", "[]", OnlyEmpty},
+    {"workspace", "roots", "[]", OnlyEmpty},
+
+    {"sandbox", "env", R"({ CI = "1" })",
+     [](const Field& f, Policy& p) { return Set(p.sandbox.env, ReadVariables(f)); }},
+    {"sandbox", "mounts", R"([{ source = "~/task", target = "/task" }])",
+     [](const Field& f, Policy& p) { return Set(p.sandbox.mounts, ReadMounts(f)); }},
+    {"sandbox", "isolation", R"("namespaces")",
+     [](const Field& f, Policy&) { return OnlyFirst(f, "namespaces", "gvisor"); }},
+    {"sandbox", "rootfs", "", Refuse},
+
+    {"limits", "command_time", R"("2m")",
+     [](const Field& f, Policy& p) { return Set(p.limits.command_time, f.Duration()); }},
+    {"limits", "output", R"("64KiB")",
+     [](const Field& f, Policy& p) { return Set(p.limits.output, f.Size(kKiB, 16 * kMiB)); }},
+    {"limits", "transfer", R"("128MiB")",
+     [](const Field& f, Policy& p) { return Set(p.limits.transfer, f.Size(kKiB, 256 * kMiB)); }},
+    {"limits", "memory", "", Refuse},
+    {"limits", "cpus", "", Refuse},
+    {"limits", "processes", "", Refuse},
+    {"limits", "disk", "", Refuse},
+    {"limits", "require", "[]", OnlyEmpty},
+
+    {"budget", "requests", "100",
+     [](const Field& f, Policy& p) { return Set(p.budget.requests, f.PositiveInteger()); }},
+    {"budget", "tool_calls", "300",
+     [](const Field& f, Policy& p) { return Set(p.budget.tool_calls, f.PositiveInteger()); }},
+    {"budget", "tokens", "2_000_000",
+     [](const Field& f, Policy& p) { return Set(p.budget.tokens, f.PositiveInteger()); }},
+    {"budget", "time", R"("30m")",
+     [](const Field& f, Policy& p) { return Set(p.budget.time, f.Duration()); }},
+    {"budget", "usd", "", Refuse},
+
+    // An empty allow list would ask that no command run.
+    {"commands", "allow", "", Refuse},
+    {"commands", "ask", "[]", OnlyEmpty},
+    {"commands", "deny", "[]", OnlyEmpty},
+    {"", "checks", "[]", OnlyEmpty},
+    {"extract", "instructions", "", Refuse},
+    {"extract", "schema", "", Refuse},
+    {"extract", "validator", "", Refuse},
+    {"prepare", "command", "", Refuse},
+    {"prepare", "allow", "[]", OnlyEmpty},
+    {"prepare", "timeout", "", Refuse},
+    {"retention", "runs", "", Refuse},
+    {"retention", "content", "true", OnlyTrue},
+};
+
+}  // namespace
+
+std::span<const PolicyKey> PolicyKeys() { return kKeys; }
+
+}  // namespace transom

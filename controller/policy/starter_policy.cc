@@ -1,0 +1,63 @@
+#include "controller/policy/policy_file.h"
+
+namespace transom {
+
+std::string_view StarterPolicy() {
+  return R"toml(# A Transom policy. As it stands it means the same as the built-in one.
+# Remove the "# " before a key to set it, then run `transom policy check`.
+# File names are relative to this file.
+
+[model]
+# Unset, these come from OPENAI_BASE_URL, TRANSOM_MODEL and OPENAI_API_KEY.
+# base_url = "https://gateway.example/v1"
+# name = "local/coder"
+# Never write the key here: name a file that holds it, or a variable with key_env.
+# key_file = "gateway.key"
+# With prices, a run reports what it cost.
+# usd_per_million = { input = 3.0, cached_input = 0.3, output = 15.0 }
+# temperature = 0.2
+# max_output_tokens = 8192
+
+[agent]
+# Added to the system prompt.
+# instructions = "Run the tests before you finish."
+
+[tools]
+# The tools that the model may call. By default, all of these:
+# allow = ["read_file", "write_file", "edit_file", "apply_patch", "list_files", "search", "run_command"]
+
+[workspace]
+# Patterns as in .gitignore. What matches is never copied and never appears in a diff.
+# Secrets, added to the built-in list ("!name" takes one off it):
+# hide = ["config/prod.yml"]
+# Too big to copy:
+# exclude = ["data/"]
+# A larger tree is refused. These are the defaults:
+# max_size = "8GiB"
+# max_files = 1_000_000
+# Let the model look and change nothing:
+# read_only = true
+
+[sandbox]
+# Variables for commands. The model can read them.
+# env = { CI = "1" }
+# More folders for the sandbox, always read-only.
+# mounts = [{ source = "~/datasets", target = "/datasets" }]
+
+[limits]
+# For one tool call. These are the defaults:
+# command_time = "2m"
+# output = "64KiB"
+# For one file in a diff, and for each stream that `exec --json` keeps:
+# transfer = "128MiB"
+
+[budget]
+# For one run. These are the defaults:
+# requests = 100
+# tool_calls = 300
+# tokens = 2_000_000
+# time = "30m"
+)toml";
+}
+
+}  // namespace transom
