@@ -48,6 +48,9 @@ class Gate {
   std::shared_ptr<const Rules> rules_;
 };
 
+// In the order in which they are offered.
+std::vector<std::string> BuiltInToolNames();
+
 // What a person wants to see of a call, approved or not: its path, pattern or command. Valid UTF-8
 // of at most 400 bytes, and not yet safe for a terminal.
 std::string SummarizeCall(const ToolRequest& request);

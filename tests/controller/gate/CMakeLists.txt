@@ -1,0 +1,1 @@
+transom_test(gate SOURCES gate_test.cc LINK transom_gate)
