@@ -150,8 +150,8 @@ absl::Status Field::CheckMembers(std::initializer_list<std::string_view> require
   ASSIGN_OR_RETURN(const std::vector<Field> entries, Entries());
   for (const Field& entry : entries) {
     const std::string& name = entry.setting().name;
-    const std::string_view nearest = *std::ranges::min_element(
-        known, {}, [&name](std::string_view other) { return EditDistance(name, other); });
+    const std::string_view nearest = *std::ranges::max_element(
+        known, {}, [&name](std::string_view other) { return Similarity(name, other); });
     if (nearest != name) {
       return entry.Invalid(Cat("is an unknown key; the nearest known key is ", nearest));
     }

@@ -1,7 +1,6 @@
 #include "controller/policy/names.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -19,10 +18,11 @@ constexpr size_t kLongestWordWithDigits = 11;
 }  // namespace
 
 bool LooksLikeKey(std::string_view text) {
-  if (text.starts_with("sk-") || text.find(" sk-") != std::string_view::npos) return true;
   size_t letters = 0;
   size_t digits = 0;
-  for (const char c : text) {
+  for (; !text.empty(); text.remove_prefix(1)) {
+    if (letters + digits == 0 && text.starts_with("sk-")) return true;
+    const char c = text.front();
     if (absl::ascii_isalpha(c)) {
       ++letters;
     } else if (absl::ascii_isdigit(c)) {
@@ -40,18 +40,18 @@ std::string PrintableName(std::string_view name) {
   return name.empty() ? R"("")" : OneLine(name);
 }
 
-size_t EditDistance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : from) {
-    size_t diagonal = row[0]++;
+double Similarity(std::string_view one, std::string_view other) {
+  // One row of the table of longest common subsequences.
+  std::vector<size_t> row(other.size() + 1);
+  for (const char c : one) {
+    size_t diagonal = 0;
     for (size_t i = 1; i < row.size(); ++i) {
-      const bool same = absl::ascii_tolower(c) == absl::ascii_tolower(to[i - 1]);
-      const size_t best = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (same ? 0 : 1)});
-      diagonal = std::exchange(row[i], best);
+      const bool same = absl::ascii_tolower(c) == absl::ascii_tolower(other[i - 1]);
+      diagonal = std::exchange(row[i], same ? diagonal + 1 : std::max(row[i], row[i - 1]));
     }
   }
-  return row.back();
+  const size_t characters = std::max<size_t>(one.size() + other.size(), 1);
+  return static_cast<double>(2 * row.back()) / static_cast<double>(characters);
 }
 
 }  // namespace transom

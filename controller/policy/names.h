@@ -12,7 +12,7 @@ bool LooksLikeKey(std::string_view text);
 // `name` on one line, or a placeholder if it might be a key.
 std::string PrintableName(std::string_view name);
 
-// How many insertions, deletions and replacements turn one into the other, ignoring case.
-size_t EditDistance(std::string_view from, std::string_view to);
+// From 0 to 1: the share of their characters that both have in the same order, ignoring case.
+double Similarity(std::string_view one, std::string_view other);
 
 }  // namespace transom

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <tuple>
 
 #include "absl/strings/ascii.h"
 #include "common/files.h"
@@ -44,14 +43,18 @@ bool IsMeantForTheKey(const Setting& setting) {
 }
 
 std::string NearestKeyAdvice(std::string_view table, std::string_view name) {
-  const auto rank = [table, name](const PolicyKey& key) {
-    const bool elsewhere = key.table != table;
-    const size_t distance = EditDistance(name, key.name);
-    // "max_tokens" is closer to "max_output_tokens" in its own table than to a shorter name in
-    // another, so another table's key wins only when it is all but the same.
-    return std::tuple(elsewhere && distance > 1, distance, elsewhere, key.example.empty());
+  // What most other tools call it.
+  if (name == "model") return "the nearest known key is model.name";
+  // Enough to prefer model.max_output_tokens to budget.tokens for model.max_tokens.
+  constexpr double kSameTableBonus = 0.15;
+  const auto score = [table, name](const PolicyKey& key) {
+    // Moving it to another table is no fix if it would be refused there.
+    if (key.table != table && key.example.empty()) return 0.0;
+    const bool dotted = name.find('.') != std::string_view::npos;
+    return Similarity(name, FullName(dotted ? key.table : "", key.name)) +
+           (key.table == table ? kSameTableBonus : 0);
   };
-  const PolicyKey& nearest = *std::ranges::min_element(PolicyKeys(), {}, rank);
+  const PolicyKey& nearest = *std::ranges::max_element(PolicyKeys(), {}, score);
   if (nearest.name != name) {
     return Cat("the nearest known key is ", FullName(nearest.table, nearest.name));
   }
@@ -63,8 +66,8 @@ std::string NearestTableAdvice(std::string_view name) {
   const auto table_of = [](const PolicyKey& key) {
     return key.table.empty() ? key.name : key.table;
   };
-  const PolicyKey& nearest = *std::ranges::min_element(
-      PolicyKeys(), {}, [&](const PolicyKey& key) { return EditDistance(name, table_of(key)); });
+  const PolicyKey& nearest = *std::ranges::max_element(
+      PolicyKeys(), {}, [&](const PolicyKey& key) { return Similarity(name, table_of(key)); });
   return Cat("the nearest known table is [", table_of(nearest), "]");
 }
 
