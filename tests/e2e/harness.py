@@ -138,6 +138,10 @@ class Transom:
         stdout, stderr = process.communicate(timeout=PATIENCE_SECONDS)
         return Result(process.returncode, stdout or b"", stderr or b"").expect(status)
 
+    def signal_group(self, process, number):
+        """As a terminal does: to every process in the group that `start` made."""
+        os.killpg(process.pid, number)
+
     def sh(self, script, *flags, **options):
         """`transom exec` of a shell script, with its streams passed through."""
         return self("exec", *flags, "--", "bash", "-c", script, **options)

@@ -1,0 +1,75 @@
+"""The build shows the trust boundary: who may include whom, and what the runner links."""
+
+import graphlib
+import re
+import subprocess
+
+import pytest
+
+from harness import SOURCE
+
+FRONTS = {"controller/cli", "controller/rpc", "controller/http", "controller/mcp"}
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+PARTS = ("common", "controller", "runner")
+
+
+@pytest.fixture(scope="module")
+def includes():
+    """Pairs of a source and a header that it includes, both named from the root."""
+    sources = [p for part in PARTS for p in (SOURCE / part).rglob("*") if p.suffix in (".cc", ".h")]
+    pairs = [
+        (str(source.relative_to(SOURCE)), header)
+        for source in sources
+        for header in INCLUDE.findall(source.read_text())
+    ]
+    assert {source.split("/")[0] for source, _ in pairs} == set(PARTS)
+    return pairs
+
+
+@pytest.fixture(scope="module")
+def uses(includes):
+    """Maps each folder to the other folders whose headers it includes."""
+    graph = {}
+    for source, header in includes:
+        user, used = source.rpartition("/")[0], header.rpartition("/")[0]
+        if header.split("/")[0] in PARTS and user != used:
+            graph.setdefault(user, set()).add(used)
+    return graph
+
+
+@pytest.mark.parametrize(
+    ("part", "forbidden"),
+    [
+        ("controller/", ("runner/", "tests/")),
+        ("runner/", ("controller/", "tests/", "transom/store/", "openssl/", "sqlite3", "grpc")),
+        ("common/", ("controller/", "runner/", "tests/", "openssl/", "sqlite3", "grpc")),
+    ],
+    ids=PARTS,
+)
+def test_no_part_includes_across_the_boundary(includes, part, forbidden):
+    assert [(s, h) for s, h in includes if s.startswith(part) and h.startswith(forbidden)] == []
+
+
+def test_no_include_is_relative(includes):
+    assert [(s, h) for s, h in includes if {".", ".."} & set(h.split("/"))] == []
+
+
+def test_folders_depend_on_each_other_one_way(uses):
+    order = list(graphlib.TopologicalSorter(uses).static_order())  # Raises, naming any cycle.
+    assert order.index("common") < order.index("controller/broker") < order.index("controller/cli")
+
+
+def test_only_fronts_use_the_broker_or_a_front(uses):
+    above = {*FRONTS, "controller/broker"}
+    assert [folder for folder, used in uses.items() if used & above and folder not in FRONTS] == []
+
+
+def test_the_runner_links_no_grpc_tls_or_sqlite(program):
+    def forbidden_libraries(path):
+        """Counts those that another library brings in, too."""
+        loaded = subprocess.check_output(["ldd", path], text=True)
+        return set(re.findall(r"\blib(grpc|ssl|crypto|gnutls|mbedtls|sqlite)", loaded))
+
+    (runner,) = program.parents[1].rglob("transom-runner")
+    assert forbidden_libraries(runner) == set()
+    assert forbidden_libraries(program) >= {"ssl", "sqlite"}

@@ -1,0 +1,75 @@
+"""Text from the model or the workspace cannot drive the reviewer's terminal."""
+
+import errno
+import os
+import pty
+import select
+
+from scripted_gateway import PATIENCE_SECONDS, Turn, call, refusal, shell
+
+# Set the title, clear the screen, conceal, the one-byte CSI, back up, reverse the text's direction.
+CONTROLS = ["\x1b]0;title\x07", "\x1b[2J", "\x1b[8m", "\x9b2J", "\rover", "\bback", "\u202e"]
+HOSTILE = "start" + "".join(CONTROLS) + "end"
+
+
+def on_terminal(transom, *arguments, status=0):
+    """All that the command writes when its three streams are a terminal."""
+    ours, theirs = pty.openpty()
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    process = transom.start(*arguments, env={"TERM": "xterm-256color"}, **streams)
+    os.close(theirs)
+    shown = b""
+    with open(ours, "rb", buffering=0) as terminal:
+        try:
+            while select.select([terminal], [], [], PATIENCE_SECONDS)[0]:
+                shown += terminal.read(65536)
+        except OSError as error:
+            if error.errno != errno.EIO:  # How a terminal reports that its last writer has gone.
+                raise
+    transom.finish(process, status)
+    return shown.decode("utf-8")
+
+
+def assert_harmless(shown):
+    assert "start" in shown, "the hostile text was not shown at all"
+    assert [control for control in CONTROLS if control in shown] == []
+
+
+def test_a_run_and_its_review_show_control_characters_harmlessly(transom, gateway):
+    calls = [
+        call("write_file", path=HOSTILE, content=HOSTILE + "\n"),
+        call("read_file", path=HOSTILE),
+        call("read_file", path="../" + HOSTILE),
+        call("read_file", **{HOSTILE: 1}),
+        call(HOSTILE),
+        shell(f"mkdir 'empty{HOSTILE}'; echo '{HOSTILE}'"),
+    ]
+    gateway.script(Turn(HOSTILE, calls), HOSTILE)
+    assert_harmless(on_terminal(transom, "run", HOSTILE))
+    for command in ["list", "show last", "show last --transcript", "diff last", "diff last --stat"]:
+        assert_harmless(on_terminal(transom, *command.split()))
+    assert_harmless(on_terminal(transom, "show", "last", "--json"))
+
+    transom.write({HOSTILE: "in the way\n"})
+    assert_harmless(on_terminal(transom, "apply", "last", status=1))
+    assert HOSTILE.encode() in transom("diff", "last").stdout, "a pipe gets the exact bytes"
+
+
+def test_a_gateways_error_is_shown_harmlessly(transom, gateway):
+    gateway.script(refusal(400, HOSTILE))
+    assert_harmless(on_terminal(transom, "run", "Go.", status=1))
+
+
+def test_one_nul_byte_does_not_hide_a_script_from_the_reviewer(transom):
+    transom.record(r"printf '#!/bin/sh\necho look-at-this-line\n# \0\n' >run.sh")
+    assert "echo look-at-this-line" in on_terminal(transom, "diff", "last")
+
+
+def test_a_command_is_never_handed_the_terminal(transom):
+    script = "test -t 0 || test -t 1 || test -t 2 || (: </dev/tty) 2>&- || echo no-terminal-$?"
+    assert "no-terminal-1" in on_terminal(transom, "exec", "--", "bash", "-c", script)
+
+
+def test_a_pipe_gets_no_colour(transom):
+    run = transom.play(shell("touch f"), env={"TERM": "xterm-256color"})
+    assert "\x1b" not in run.process.err + transom("show", "last").out + transom("list").out
