@@ -59,9 +59,8 @@ class PatchPlan {
  private:
   // A link that the patch has already removed or replaced is no longer followed.
   absl::StatusOr<Entry> Resolve(std::string_view path, bool follow) const {
-    ASSIGN_OR_RETURN(const Entry entry, tree_->Resolve(path, Tree::LastLink::kKeep));
-    if (!follow || !S_ISLNK(entry.mode) || planned_.contains(entry.path)) return entry;
-    return tree_->Resolve(path);
+    return tree_->Resolve(path, follow ? Tree::LastLink::kFollow : Tree::LastLink::kKeep,
+                          [this](const std::string& link) { return planned_.contains(link); });
   }
 
   mode_t ModeOf(const Entry& entry) const {

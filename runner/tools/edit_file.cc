@@ -11,6 +11,12 @@ namespace transom::runner {
 namespace {
 
 absl::Status NoMatch(const Entry& entry, std::string_view content, const EditFile& call) {
+  if (std::string_view wanted = call.old_string(); wanted.size() > 1 && wanted.ends_with('\n')) {
+    wanted.remove_suffix(1);
+    if (!content.ends_with('\n') && Occurrences(content, wanted).reaches_end()) {
+      return Refusal(Shown(entry.path), " has no final newline. Leave it out of old_string.");
+    }
+  }
   std::string already;
   if (!Trim(call.new_string()).empty()) {
     if (const Occurrences done(content, call.new_string()); done.is_unique()) {

@@ -16,6 +16,7 @@ class Occurrences {
   // How many there are that do not overlap.
   size_t count() const { return starts_.size(); }
   bool is_unique() const { return count() == 1 && !overlapped_; }
+  bool reaches_end() const { return !ends_.empty() && ends_.back() == content_.size(); }
 
   // The lines on which the first few start, as "line 3" or "lines 3, 8".
   std::string DescribeLines() const;

@@ -44,7 +44,9 @@ bool IsUtf8(std::string_view bytes) {
 class Searcher {
  public:
   Searcher(const RE2& pattern, size_t output_limit)
-      : pattern_(&pattern), page_(output_limit, kMaxMatchesShown) {}
+      : pattern_(&pattern),
+        needs_single_lines_(RE2::PartialMatch(pattern.pattern(), R"(\\[Az]|\(\?\w*-\w*m)")),
+        page_(output_limit, kMaxMatchesShown) {}
 
   bool wants_more() const { return matches_ < kMaxMatchesCounted; }
 
@@ -86,8 +88,10 @@ class Searcher {
 
   void SearchBlock(std::string_view path, std::string_view block, uint64_t number) {
     const bool is_utf8 = IsUtf8(block);
-    // One search can pass over many lines, if they need no decoding and "$" sees their ends.
-    const bool can_leap = is_utf8 && block.find('\r') == std::string_view::npos;
+    // One search can pass over many lines, if they need no decoding and the pattern sees their
+    // ends.
+    const bool can_leap =
+        is_utf8 && !needs_single_lines_ && block.find('\r') == std::string_view::npos;
     for (; !block.empty() && wants_more(); ++number) {
       if (can_leap) {
         const std::optional<size_t> found = Find(block);
@@ -114,6 +118,7 @@ class Searcher {
   }
 
   const RE2* pattern_;
+  bool needs_single_lines_;  // It has \A, \z or (?-m), which see only the ends of the whole text.
   Page page_;
   uint64_t matches_ = 0;
   uint64_t binary_files_ = 0;

@@ -39,12 +39,18 @@ absl::StatusOr<Entry> Tree::Inspect(std::string path) const {
   return Entry{std::move(path), info.st_mode, static_cast<uint64_t>(info.st_size)};
 }
 
-absl::StatusOr<Entry> Tree::Resolve(std::string_view path, LastLink last) const {
+absl::StatusOr<Entry> Tree::Resolve(std::string_view path, LastLink last,
+                                    const std::function<bool(const std::string&)>& is_gone) const {
   if (path.find('\0') != std::string_view::npos) return Refusal("A path cannot hold a NUL byte.");
   std::vector<std::string> pending;
   PushComponents(path, pending);
   std::string here = path.starts_with('/') ? "/" : path_;
   int links = 0;
+  std::string gone_link;
+  const auto inspect = [&](const std::string& inside) -> absl::StatusOr<Entry> {
+    if (!gone_link.empty() && IsWithin(ParentOf(inside), gone_link)) return Entry{.path = inside};
+    return Inspect(inside);
+  };
   while (!pending.empty()) {
     here = AbsolutePath(pending.back(), here);
     pending.pop_back();
@@ -52,14 +58,18 @@ absl::StatusOr<Entry> Tree::Resolve(std::string_view path, LastLink last) const 
     if (IsWithin(path_, here)) continue;
     const auto inside = RelativeTo(here, path_);
     if (!inside) break;
-    ASSIGN_OR_RETURN(const Entry entry, Inspect(*inside));
+    ASSIGN_OR_RETURN(const Entry entry, inspect(*inside));
     if (!S_ISLNK(entry.mode) || (pending.empty() && last == LastLink::kKeep)) continue;
+    if (is_gone && is_gone(entry.path)) {
+      gone_link = entry.path;
+      continue;
+    }
     if (++links > kMaxLinks) return FileFailure("open", path, ELOOP);
     ASSIGN_OR_RETURN(const std::string target, ReadLink(entry));
     here = std::string(target.starts_with('/') ? "/" : ParentOf(here));
     PushComponents(target, pending);
   }
-  if (auto inside = RelativeTo(here, path_)) return Inspect(*std::move(inside));
+  if (const auto inside = RelativeTo(here, path_)) return inspect(*inside);
   return Refusal(Shown(path), links > 0 ? " leads through a symbolic link to a place" : " is",
                  " outside the workspace. The file tools take only paths inside ", Shown(path_),
                  ".");

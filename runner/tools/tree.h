@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -31,9 +32,12 @@ class Tree {
 
   int fd() const { return root_.get(); }
 
-  // `path` is relative or absolute, and need not exist. It and its links must stay inside.
+  // `path` is relative or absolute, and need not exist. It and its links must stay inside. A link
+  // for which `is_gone` holds is not followed, and nothing exists beneath it.
   enum class LastLink : uint8_t { kFollow, kKeep };
-  absl::StatusOr<Entry> Resolve(std::string_view path, LastLink last = LastLink::kFollow) const;
+  absl::StatusOr<Entry> Resolve(
+      std::string_view path, LastLink last = LastLink::kFollow,
+      const std::function<bool(const std::string&)>& is_gone = nullptr) const;
 
   // Regular files only; never blocks.
   absl::StatusOr<UniqueFd> OpenFile(const Entry& entry) const;

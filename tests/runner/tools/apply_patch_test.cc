@@ -91,6 +91,14 @@ TEST_F(ApplyPatchTest, ADiffDeletesOnlyWhatItShowsOrNamesOutright) {
   EXPECT_EQ(Patch("--- a/f\n+++ /dev/null\n"), "Deleted f.\n");
 }
 
+TEST_F(ApplyPatchTest, AFolderMayReplaceALinkToOne) {
+  tree_.Write("real/f", "old\n");
+  Link("l", "real");
+  EXPECT_THAT(Envelope("*** Delete File: l\n*** Add File: l/f\n+new\n"), Succeeds());
+  EXPECT_EQ(tree_.Read("l/f"), "new\n");
+  EXPECT_EQ(tree_.Read("real/f"), "old\n");
+}
+
 class GitDiffTest : public ToolTest {
  protected:
   struct File {

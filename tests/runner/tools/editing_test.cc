@@ -85,6 +85,8 @@ TEST_F(EditingTest, AMissSaysWhy) {
   EXPECT_THAT(Edit("f", "zzz", "x"), FailsWith("read_file"));
   EXPECT_THAT(Edit("f", "", "x"), FailsWith("write_file"));
   EXPECT_THAT(Edit("f", "limit", "limit"), FailsWith("the same"));
+  tree_.Write("f", "a\r\nb");
+  EXPECT_THAT(Edit("f", "a\nb\n", "x"), FailsWith("no final newline"));
 }
 
 TEST_F(EditingTest, RefusesWhatWouldNotFitInMemory) {

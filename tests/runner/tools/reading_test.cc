@@ -121,6 +121,7 @@ TEST_F(SearchTest, MatchesWithinLinesOfAnyEndingAndEncoding) {
   tree_.Write("latin", "x\ncaf\xE9 noir\n");
   tree_.Write("plain", "one\n\ntwo");
   EXPECT_EQ(Find("^(one|two)$"), "crlf:1:one\ncrlf:3:two\nplain:1:one\nplain:3:two\n");
+  EXPECT_EQ(Find("\\Atwo\\z"), "crlf:3:two\nplain:3:two\n");
   EXPECT_EQ(Find("^$"), "crlf:2:\nplain:2:\n");
   EXPECT_EQ(Find("caf.*noir"), "latin:2:caf\\xe9 noir\n");
   EXPECT_EQ(Find("(?i)CAFÉ"), "latin:2:caf\\xe9 noir\n");
