@@ -41,6 +41,15 @@ struct TokenUsage {
   int64_t output = 0;
 };
 
+struct ModelTurn {
+  Message message;
+  TokenUsage usage;
+  bool truncated = false;  // Cut off at the output cap, so its calls must not run.
+};
+
+// "system", "user", "assistant" or "tool".
+std::string_view RoleName(Message::Role role);
+
 // The stored form, one JSON object, which `show --transcript --json` also prints.
 std::string EncodeMessage(const Message& message);
 absl::StatusOr<Message> DecodeMessage(std::string_view json);

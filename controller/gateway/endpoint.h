@@ -3,6 +3,7 @@
 #include <string>
 
 #include "common/status.h"
+#include "controller/gateway/base_url.h"
 #include "controller/policy/environment.h"
 #include "controller/policy/policy.h"
 #include "controller/policy/secret.h"
@@ -14,6 +15,7 @@ struct Endpoint {
   ModelPolicy model;       // With `api`, `base_url` and `name` filled in.
   Secret key;              // Empty for a local server that needs none.
   std::string key_source;  // For messages: "OPENAI_API_KEY", or a file's path.
+  std::string ca_file;     // SSL_CERT_FILE, which stands in for the system's trust store.
 };
 
 // Completes `model`, which already holds the flags, from the environment. Opens no connection.
@@ -22,5 +24,8 @@ absl::StatusOr<Endpoint> ResolveEndpoint(ModelPolicy model, const Environment& e
 
 // Checks the fields that are set, for `policy check`. Fails with kUsage.
 absl::Status CheckModelSettings(const ModelPolicy& model);
+
+// Refuses plain HTTP beyond loopback unless `model` allows it. Fails with kUsage.
+absl::Status CheckTransportSecurity(const BaseUrl& url, const ModelPolicy& model);
 
 }  // namespace transom

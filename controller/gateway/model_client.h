@@ -10,6 +10,7 @@
 #include "controller/async/task.h"
 #include "controller/gateway/conversation.h"
 #include "controller/gateway/endpoint.h"
+#include "controller/gateway/http.h"
 
 namespace transom {
 
@@ -18,12 +19,6 @@ struct ModelRequest {
   const std::vector<ToolDescription>* tools = nullptr;
   std::function<void(std::string_view)> on_text;    // Pieces of the reply as they arrive.
   std::function<void(std::string_view)> on_notice;  // One line, such as a retry and its reason.
-};
-
-struct ModelTurn {
-  Message message;
-  TokenUsage usage;
-  bool truncated = false;  // Cut off at the output cap, so its calls must not run.
 };
 
 // One gateway. The key appears in nothing that it returns or reports, even if the gateway echoes
@@ -37,7 +32,8 @@ class ModelClient {
   virtual Task<absl::StatusOr<ModelTurn>> Complete(ModelRequest request, std::stop_token stop) = 0;
 };
 
-// `endpoint` outlives the client.
-std::unique_ptr<ModelClient> MakeModelClient(const Endpoint* endpoint);
+// `endpoint` outlives the client, and so does the I/O context, because the client keeps its
+// connection between turns.
+std::unique_ptr<ModelClient> MakeModelClient(const Endpoint* endpoint, HttpOptions options = {});
 
 }  // namespace transom

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/time/time.h"
+#include "controller/async/task.h"
+#include "controller/gateway/base_url.h"
+#include "controller/gateway/http.h"
+
+namespace transom {
+
+// Nothing on success.
+using TransportResult = std::optional<TransportError>;
+
+// A TCP or TLS byte stream whose every wait has a deadline and can be cancelled.
+class Connection {
+ public:
+  static std::shared_ptr<Connection> Create(const asio::any_io_executor& executor);
+  virtual ~Connection() = default;
+
+  virtual Task<TransportResult> Open(const BaseUrl* url, std::string ca_file,
+                                     const HttpOptions* options) = 0;
+
+  // Bounds all reads and writes from now until the next call of either.
+  virtual void SetDeadline(absl::Duration from_now) = 0;
+  virtual void ClearDeadline() = 0;
+
+  virtual Task<TransportResult> Write(std::string_view bytes) = 0;
+
+  // Appends to `buffer`; success with nothing appended is the end of the stream.
+  virtual Task<TransportResult> Read(std::string* buffer) = 0;
+
+  // Fails the operation in progress and every later one with kCancelled.
+  virtual void Cancel() = 0;
+
+  // Whether it is open and the peer has sent nothing, not even a goodbye.
+  virtual bool IsQuiet() = 0;
+};
+
+}  // namespace transom

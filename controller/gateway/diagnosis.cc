@@ -1,0 +1,213 @@
+#include "controller/gateway/diagnosis.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "absl/strings/ascii.h"
+#include "absl/time/clock.h"
+#include "common/text.h"
+#include "controller/gateway/redaction.h"
+#include "controller/gateway/retry.h"
+
+namespace transom {
+namespace {
+
+constexpr size_t kMaxQuoteBytes = 400;
+
+constexpr std::string_view kTryAgain =
+    "Check the gateway's status or log, then try again; --continue keeps a run's work so far.";
+constexpr std::string_view kCheckPath =
+    "Check the base URL: it is the part before /chat/completions, and usually ends in /v1.";
+
+// What kind of refusal a reported fault is, and what to do about it.
+struct Verdict {
+  std::string what;  // Follows "The gateway at <URL>".
+  std::string fix;
+  ErrorCode code = ErrorCode::kGatewayError;
+  bool transient = false;
+};
+
+// The key goes before the cut, which could otherwise leave half of it.
+std::string Quote(std::string text, const Secret& key) {
+  text = RedactText(key, text);
+  absl::RemoveExtraAsciiWhitespace(&text);
+  return OneLine(text, kMaxQuoteBytes);
+}
+
+bool MentionsAny(const Fault& fault, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(phrases, [&](auto phrase) { return fault.Mentions(phrase); });
+}
+
+bool IsContextOverflow(const Fault& fault) {
+  return fault.status == 413 ||
+         (fault.status != 429 &&
+          MentionsAny(fault, {"context_length", "context length", "context_size", "context size",
+                              "context window", "contextwindow", "prompt is too long",
+                              "exceeds the maximum number of tokens"}));
+}
+
+bool IsOutOfCredit(const Fault& fault) {
+  return fault.status == 402 ||
+         MentionsAny(fault, {"insufficient_quota", "budget_exceeded", "billing_error"});
+}
+
+bool IsUnknownModel(const Fault& fault) {
+  if (fault.status == 401 || IsTransientStatus(fault.status)) return false;
+  const bool missing = MentionsAny(fault, {"not found", "not exist", "not allowed to access"});
+  return (missing && fault.Mentions("model")) ||
+         MentionsAny(fault, {"model_not_found", "deploymentnotfound", "invalid model",
+                             "invalid_model", "unknown model", "no such model", "valid model id"});
+}
+
+bool IsAboutKey(const Fault& fault) {
+  return fault.status == 401 || fault.status == 403 ||
+         (!IsTransientStatus(fault.status) &&
+          MentionsAny(fault, {"invalid_api_key", "api key not valid", "valid api key"}));
+}
+
+Verdict JudgeKey(const Endpoint& endpoint) {
+  if (endpoint.key.empty()) {
+    return {"needs an API key, and none was sent",
+            Cat("Set ", endpoint.key_source, " or pass --key-file FILE."), ErrorCode::kMissingKey};
+  }
+  return {Cat("refused the key from ", endpoint.key_source),
+          "Check that the key is current, is meant for this gateway and may use this model.",
+          ErrorCode::kKeyRefused};
+}
+
+Verdict JudgeBadRequest(const Fault& fault) {
+  if (fault.Mentions("reasoning_effort")) {
+    return {"refused the reasoning setting",
+            "Change model.reasoning_effort in the policy; some models take tools only with "
+            "\"none\"."};
+  }
+  if (MentionsAny(fault, {"--jinja", "--enable-auto-tool-choice", "not support tool"})) {
+    return {"cannot call tools",
+            "Choose a model that can, and start llama.cpp with --jinja, or vLLM with "
+            "--enable-auto-tool-choice and --tool-call-parser."};
+  }
+  return {"refused the request", "Check the model's name and the policy's [model] settings."};
+}
+
+Verdict Judge(const Fault& fault, const HttpHead& head, const Endpoint& endpoint) {
+  if (fault.status >= 300 && fault.status < 400) {
+    return {Cat("redirects to ", Quote(std::string(head.Header("location")), endpoint.key)),
+            "Transom follows no redirect, since the key would go with it. If you trust that "
+            "address, use it as the base URL."};
+  }
+  if (IsOutOfCredit(fault)) {
+    return {"has no credit left for this key", "Add credit, raise its budget or use another key."};
+  }
+  if (IsContextOverflow(fault)) {
+    return {"says that the conversation does not fit the model's context",
+            "Use a model or server setting with a larger context, or lower the policy's "
+            "limits.output. A new run with --from keeps the files and drops the conversation."};
+  }
+  if (IsUnknownModel(fault)) {
+    return {Cat("does not offer the model \"", Quote(endpoint.model.name, endpoint.key), "\""),
+            "Name one that it offers with --model."};
+  }
+  if (IsAboutKey(fault)) return JudgeKey(endpoint);
+  if (fault.status == 404 || fault.status == 405) {
+    return {"has no Chat Completions API at that path", std::string(kCheckPath)};
+  }
+  // llama.cpp reports a missing flag of its own as a server error.
+  if ((fault.status != 0 && !IsTransientStatus(fault.status)) || fault.Mentions("--jinja")) {
+    return JudgeBadRequest(fault);
+  }
+
+  Verdict verdict = {fault.status == 429 ? "is limiting the rate of requests" : "failed",
+                     std::string(kTryAgain), ErrorCode::kGatewayError, /*transient=*/true};
+  if (const auto delay = RequestedDelay(head, absl::Now()); delay >= absl::Seconds(1)) {
+    verdict.fix = Cat("It asks for a wait of ",
+                      absl::FormatDuration(absl::Ceil(*delay, absl::Seconds(1))), ". ", kTryAgain);
+  }
+  return verdict;
+}
+
+// " (HTTP 500, request abc): its own words"
+std::string Evidence(const Fault& fault, const HttpHead& head, const Secret& key) {
+  const std::string request = Quote(std::string(head.Header("x-request-id")), key);
+  const std::string words = Quote(fault.message, key);
+  return Cat(" (", head.succeeded() ? "within a reply" : Cat("HTTP ", head.status),
+             request.empty() ? "" : ", request ", request, ")", words.empty() ? "" : ": ", words);
+}
+
+Diagnosis TooLarge(std::string_view gateway, std::string_view limit) {
+  return {ErrorCode::kGatewayError, Cat(gateway, " sent a reply of more than ", limit),
+          "Set model.max_output_tokens in the policy."};
+}
+
+}  // namespace
+
+absl::Status Diagnosis::ToStatus() const {
+  return Error(code, Cat(cause, cause.ends_with('.') ? " " : ". ", fix));
+}
+
+Diagnosis Diagnose(const TransportError& error, const BaseUrl& url) {
+  using Kind = TransportError::Kind;
+  constexpr ErrorCode kUnreachable = ErrorCode::kGatewayUnreachable;
+  const std::string place = Cat("gateway at ", url.Display());
+  const std::string detail = Cat(": ", OneLine(error.detail, kMaxQuoteBytes));
+  switch (error.kind) {
+    case Kind::kCancelled:
+      return {ErrorCode::kCancelled, "The request to the model was cancelled",
+              "Use --continue to go on."};
+    case Kind::kLookup:
+      return {kUnreachable, Cat("Cannot find the host of the ", place, detail),
+              "Check the base URL and this machine's network.", /*transient=*/true};
+    case Kind::kConnect:
+      return {kUnreachable, Cat("Cannot connect to the ", place, detail),
+              url.IsLoopback() ? "Start the server, or check the port in the base URL."
+                               : "Check the base URL, and that this machine can reach it without "
+                                 "a proxy.",
+              /*transient=*/true};
+    case Kind::kTrustStore:
+      return {kUnreachable, Cat("Cannot verify the ", place, detail),
+              "Point SSL_CERT_FILE at a file of PEM certificates, or unset it."};
+    case Kind::kCertificate:
+      return {kUnreachable, Cat("The TLS certificate of the ", place, " was refused", detail),
+              "Use the host name that the certificate is for; if a private authority signed it, "
+              "set SSL_CERT_FILE to that authority's PEM file."};
+    case Kind::kHandshake:
+      return {kUnreachable, Cat("The TLS handshake with the ", place, " failed", detail),
+              "Check the port; if the server speaks plain HTTP, start the base URL with http://."};
+    case Kind::kNotHttp:
+      return {ErrorCode::kGatewayError, Cat("The ", place, " did not answer in HTTP", detail),
+              "Check the port; if the server speaks TLS, start the base URL with https://."};
+    case Kind::kTooLarge:
+      return TooLarge(Cat("The ", place), error.detail);
+    case Kind::kSilent:
+    case Kind::kCut:
+      break;
+  }
+  return {kUnreachable, Cat("The ", place, " did not finish its reply", detail),
+          std::string(kTryAgain), /*transient=*/true};
+}
+
+Diagnosis Diagnose(const Fault& fault, const HttpHead& head, const BaseUrl& url,
+                   const Endpoint& endpoint) {
+  const std::string gateway = Cat("The gateway at ", url.Display());
+  const std::string words = Quote(fault.message, endpoint.key);
+  switch (fault.kind) {
+    case Fault::Kind::kIncomplete:
+      return {ErrorCode::kGatewayError, Cat(gateway, " sent an incomplete reply: ", words),
+              std::string(kTryAgain), /*transient=*/true};
+    case Fault::Kind::kForeign:
+      return {ErrorCode::kGatewayError,
+              Cat(gateway, " sent something other than a chat completion: ", words),
+              std::string(kCheckPath)};
+    case Fault::Kind::kFiltered:
+      return {ErrorCode::kGatewayError, Cat(gateway, " stopped the reply with its content filter"),
+              "Reword the task, or use another model."};
+    case Fault::Kind::kTooLarge:
+      return TooLarge(gateway, words);
+    case Fault::Kind::kReported:
+      break;
+  }
+  Verdict verdict = Judge(fault, head, endpoint);
+  return {verdict.code, Cat(gateway, " ", verdict.what, Evidence(fault, head, endpoint.key)),
+          std::move(verdict.fix), verdict.transient};
+}
+
+}  // namespace transom

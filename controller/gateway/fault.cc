@@ -1,0 +1,45 @@
+#include "controller/gateway/fault.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "common/status.h"
+#include "controller/gateway/json.h"
+
+namespace transom {
+
+using wire::Json;
+using wire::Member;
+using wire::StringMember;
+
+bool Fault::Mentions(std::string_view words) const {
+  return absl::StrContains(absl::AsciiStrToLower(Cat(type, " ", message)), ToAbsl(words));
+}
+
+Fault ParseFault(int status, std::string_view body) {
+  Fault fault = {.message = std::string(body), .status = status};
+  const Json document = wire::ParseLeniently(body);
+  if (document.is_discarded()) return fault;
+
+  // Gemini wraps its error in an array, and Mistral does not wrap it at all.
+  const Json& outer = document.is_array() && !document.empty() ? document.front() : document;
+  const Json& error = Member(outer, "error").is_object() ? Member(outer, "error") : outer;
+  fault.type = Cat(StringMember(error, "type"), " ", StringMember(error, "code"));
+  const int64_t code = wire::IntegerMember(error, "code").value_or(0);
+  if (status == 0 && code >= 400 && code < 600) fault.status = static_cast<int>(code);
+
+  fault.message = wire::Dump(error);
+  for (const std::string_view name : {"message", "detail", "error"}) {
+    const Json& text = Member(error, name);
+    if (text.is_null()) continue;
+    fault.message = text.is_string() ? std::string(StringMember(error, name)) : wire::Dump(text);
+    break;
+  }
+  // OpenRouter keeps the provider's own words apart from its summary.
+  const std::string_view original = StringMember(Member(error, "metadata"), "raw");
+  if (!original.empty()) fault.message += Cat(": ", original);
+  return fault;
+}
+
+}  // namespace transom

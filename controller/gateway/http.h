@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "common/status.h"
+
+// What the HTTP transport takes and gives, free of the libraries behind it.
+namespace transom {
+
+// Names are in lower case.
+using HttpHeaders = std::map<std::string, std::string, std::less<>>;
+
+struct HttpRequest {
+  std::string target;
+  HttpHeaders headers;
+  std::string_view bearer_token;  // Apart from `headers`, so that its one copy can be wiped.
+  std::string body;
+};
+
+struct HttpHead {
+  int status = 0;
+  HttpHeaders headers;
+
+  bool succeeded() const { return status >= 200 && status < 300; }
+
+  // Empty when absent.
+  std::string_view Header(std::string_view name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? std::string_view() : found->second;
+  }
+};
+
+class ResponseSink {
+ public:
+  virtual ~ResponseSink() = default;
+  virtual void OnHead(HttpHead head) = 0;
+
+  // False once it wants no more, which ends the exchange without an error.
+  virtual bool OnBody(std::string_view bytes) = 0;
+};
+
+struct TransportError {
+  enum class Kind {
+    kCancelled,
+    kLookup,
+    kConnect,
+    kTrustStore,
+    kCertificate,
+    kHandshake,
+    kSilent,
+    kCut,
+    kNotHttp,
+    kTooLarge,
+  };
+
+  Kind kind = Kind::kCut;
+  std::string detail;
+};
+
+// Gives a host name's IP addresses, as text. It may block.
+using NameResolver = std::function<absl::StatusOr<std::vector<std::string>>(const std::string&)>;
+
+struct HttpOptions {
+  absl::Duration connect_timeout = absl::Seconds(10);     // Each of lookup, address and handshake.
+  absl::Duration first_byte_timeout = absl::Minutes(10);  // Until the first byte of the body.
+  absl::Duration idle_timeout = absl::Minutes(5);         // Between later bytes.
+  uint64_t max_body_bytes = uint64_t{128} << 20;
+  NameResolver resolver;  // Empty for the system's.
+};
+
+}  // namespace transom

@@ -1,0 +1,108 @@
+#include "controller/gateway/json.h"
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "common/text.h"
+
+namespace transom::wire {
+namespace {
+
+// Copying and writing a value recurse, and adding a member to an ordered object is linear.
+constexpr int kMaxDepth = 64;
+constexpr int kMaxMembers = 20'000;
+
+constexpr size_t kUnicodeEscapeBytes = 6;
+
+bool IsModest(std::string_view text) {
+  int depth = 0;
+  int members = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char byte = text[i];
+    if (byte == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      if (byte == '\\') ++i;
+    } else if (byte == '{' || byte == '[') {
+      ++depth;
+    } else if (byte == '}' || byte == ']') {
+      --depth;
+    } else if (byte == ':') {
+      ++members;
+    }
+    if (depth > kMaxDepth || members > kMaxMembers) return false;
+  }
+  return true;
+}
+
+enum class Surrogate { kNone, kHigh, kLow };
+
+Surrogate LeadingSurrogate(std::string_view text) {
+  if (text.size() < kUnicodeEscapeBytes || !text.starts_with("\\u")) return Surrogate::kNone;
+  unsigned code = 0;
+  std::from_chars(text.data() + 2, text.data() + kUnicodeEscapeBytes, code, 16);
+  if (code < 0xD800 || code > 0xDFFF) return Surrogate::kNone;
+  return code < 0xDC00 ? Surrogate::kHigh : Surrogate::kLow;
+}
+
+std::string ReplaceBadCharacters(std::string_view text) {
+  std::string repaired;
+  while (!text.empty()) {
+    size_t length = text.starts_with("\\\\") ? 2 : Utf8CharacterLength(text);
+    bool good = length > 0;
+    if (const Surrogate first = LeadingSurrogate(text); first != Surrogate::kNone) {
+      good = first == Surrogate::kHigh &&
+             LeadingSurrogate(text.substr(kUnicodeEscapeBytes)) == Surrogate::kLow;
+      length = good ? 2 * kUnicodeEscapeBytes : kUnicodeEscapeBytes;
+    }
+    repaired += good ? text.substr(0, length) : "\uFFFD";
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return repaired;
+}
+
+}  // namespace
+
+Json Parse(std::string_view text) {
+  // The library would take a NUL for the end of the text.
+  if (text.find('\0') != std::string_view::npos || !IsModest(text)) return Json::value_t::discarded;
+  return Json::parse(text, /*cb=*/nullptr, /*allow_exceptions=*/false);
+}
+
+Json ParseLeniently(std::string_view text) {
+  Json value = Parse(text);
+  if (value.is_discarded()) value = Parse(ReplaceBadCharacters(text));
+  return value;
+}
+
+std::string Dump(const Json& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+const Json& Member(const Json& object, std::string_view name) {
+  static const Json kNull;
+  const auto found = object.find(name);
+  return found == object.end() ? kNull : *found;
+}
+
+std::string_view StringMember(const Json& object, std::string_view name) {
+  const auto* text = Member(object, name).get_ptr<const std::string*>();
+  return text == nullptr ? std::string_view() : *text;
+}
+
+std::optional<int64_t> IntegerMember(const Json& object, std::string_view name) {
+  const Json& member = Member(object, name);
+  if (!member.is_number_integer()) return std::nullopt;
+  return member.get<int64_t>();
+}
+
+void AddMembers(std::string_view fields, Json& target) {
+  Json parsed = Parse(fields);
+  if (!parsed.is_object()) return;
+  for (auto& [name, value] : parsed.get_ref<Json::object_t&>()) {
+    if (!target.contains(name)) target[name] = std::move(value);
+  }
+}
+
+}  // namespace transom::wire

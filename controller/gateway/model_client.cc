@@ -1,0 +1,142 @@
+#include "controller/gateway/model_client.h"
+
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <optional>
+#include <random>
+#include <variant>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "controller/gateway/diagnosis.h"
+#include "controller/gateway/dialect.h"
+#include "controller/gateway/http_transport.h"
+#include "controller/gateway/redaction.h"
+#include "controller/gateway/reply_reader.h"
+#include "controller/gateway/retry.h"
+
+namespace transom {
+namespace {
+
+struct FailedAttempt {
+  Diagnosis diagnosis;
+  HttpHead head;
+  bool adapted = false;  // The next request will differ, so it need not wait.
+};
+
+using Attempt = std::variant<ModelTurn, FailedAttempt>;
+
+Task<void> Pause(absl::Duration delay, std::stop_token stop) {
+  if (stop.stop_requested()) co_return;
+  const asio::any_io_executor executor = co_await asio::this_coro::executor;
+  asio::steady_timer timer(executor, absl::ToChronoNanoseconds(delay));
+  const std::stop_callback wake(stop, [&timer] { timer.cancel(); });
+  boost::system::error_code woken;
+  co_await timer.async_wait(asio::redirect_error(asio::use_awaitable, woken));
+}
+
+std::optional<absl::Duration> DelayAfter(const FailedAttempt& failed, int retries_made) {
+  std::random_device random;
+  return RetryDelay({.transient = failed.diagnosis.transient,
+                     .head = failed.head,
+                     .retries_made = retries_made,
+                     .now = absl::Now(),
+                     .jitter = std::uniform_real_distribution<>()(random)});
+}
+
+class GatewayClient final : public ModelClient {
+ public:
+  GatewayClient(const Endpoint* endpoint, const absl::StatusOr<BaseUrl>& url, HttpOptions options)
+      : endpoint_(endpoint),
+        url_status_(url.status()),
+        url_(url.value_or(BaseUrl())),
+        dialect_(MakeChatDialect(&endpoint->model, url_)),
+        transport_(url_, endpoint->ca_file, std::move(options)) {}
+
+  Task<absl::StatusOr<ModelTurn>> Complete(ModelRequest request, std::stop_token stop) override {
+    CO_RETURN_IF_ERROR(url_status_);
+    int retries_made = 0;
+    while (true) {
+      Attempt attempt = co_await TryOnce(&request, stop);
+      if (auto* turn = std::get_if<ModelTurn>(&attempt)) co_return std::move(*turn);
+      auto& failed = std::get<FailedAttempt>(attempt);
+      if (failed.adapted) continue;
+      // The operator may have put the key in the URL's path too.
+      failed.diagnosis.cause = endpoint_->key.Redact(failed.diagnosis.cause);
+      const std::optional<absl::Duration> delay = DelayAfter(failed, retries_made++);
+      if (!delay) co_return failed.diagnosis.ToStatus();
+      if (request.on_notice) {
+        request.on_notice(absl::StrFormat("Retrying in %.1fs (%d of %d). %s",
+                                          absl::ToDoubleSeconds(*delay), retries_made, kMaxRetries,
+                                          failed.diagnosis.cause));
+      }
+      co_await Pause(*delay, stop);
+    }
+  }
+
+ private:
+  HttpRequest BuildRequest(const ModelRequest& request) const {
+    const std::vector<ToolDescription> no_tools;
+    HttpRequest http = {
+        .target = Cat(url_.path, dialect_->path(), url_.query),
+        .headers = {{"accept", "application/json, text/event-stream"},
+                    {"accept-encoding", "identity"},
+                    {"content-type", "application/json"},
+                    {"user-agent", "transom/" TRANSOM_VERSION}},
+        .bearer_token = endpoint_->key.Reveal(),
+        .body = dialect_->RequestBody(*request.messages,
+                                      request.tools != nullptr ? *request.tools : no_tools)};
+    for (const auto& [name, value] : endpoint_->model.headers) {
+      http.headers[absl::AsciiStrToLower(name)] = value;
+    }
+    return http;
+  }
+
+  Task<Attempt> TryOnce(const ModelRequest* request, std::stop_token stop) {
+    StreamRedactor redactor(&endpoint_->key);
+    const auto show = [request](const std::string& text) {
+      if (request->on_text && !text.empty()) request->on_text(text);
+    };
+    ReplyReader reader(
+        dialect_->NewAssembler([&](std::string_view piece) { show(redactor.Feed(piece)); }));
+    const HttpRequest http = BuildRequest(*request);
+    TransportResult error = co_await transport_.Post(&http, &reader, stop);
+    if (stop.stop_requested()) error = TransportError{TransportError::Kind::kCancelled};
+    Attempt attempt = Conclude(error, reader);
+    if (std::holds_alternative<ModelTurn>(attempt)) show(redactor.Finish());
+    co_return attempt;
+  }
+
+  Attempt Conclude(const TransportResult& error, ReplyReader& reader) {
+    // A refusal's status is worth reporting even if its body was cut.
+    const bool refused = reader.head().status != 0 && !reader.head().succeeded();
+    if (error && (!refused || error->kind == TransportError::Kind::kCancelled)) {
+      return FailedAttempt{Diagnose(*error, url_)};
+    }
+    Reply reply = reader.Finish();
+    if (const auto* fault = std::get_if<Fault>(&reply)) {
+      return FailedAttempt{Diagnose(*fault, reader.head(), url_, *endpoint_), reader.head(),
+                           dialect_->AdaptTo(*fault)};
+    }
+    auto& turn = std::get<ModelTurn>(reply);
+    RedactMessage(endpoint_->key, turn.message);
+    return std::move(turn);
+  }
+
+  const Endpoint* endpoint_;
+  absl::Status url_status_;
+  BaseUrl url_;
+  std::unique_ptr<Dialect> dialect_;
+  HttpTransport transport_;
+};
+
+}  // namespace
+
+std::unique_ptr<ModelClient> MakeModelClient(const Endpoint* endpoint, HttpOptions options) {
+  return std::make_unique<GatewayClient>(endpoint, ParseBaseUrl(endpoint->model.base_url),
+                                         std::move(options));
+}
+
+}  // namespace transom
