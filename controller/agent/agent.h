@@ -23,6 +23,7 @@ struct AgentUsage {
   int64_t requests = 0;
   int64_t tool_calls = 0;
   TokenUsage tokens;
+  bool tokens_estimated = false;  // The gateway reported no usage for some turn.
 };
 
 // What the loop needs from the run that owns it. An error from any of these ends the run.
