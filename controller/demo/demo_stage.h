@@ -17,7 +17,7 @@ struct DemoAttempt {
 
 // Everything that `transom demo` sets up around an ordinary run: a small project with a failing
 // test and injected instructions, planted secrets, a listener, and a scripted model on loopback.
-// The servers run on a thread of their own until this is destroyed.
+// Both servers stay up until this is destroyed; the model has a thread of its own.
 class DemoStage {
  public:
   // Writes beneath `folder`, which is absolute, empty and private.
@@ -29,6 +29,10 @@ class DemoStage {
   virtual std::string base_url() const = 0;
   virtual std::string model_name() const = 0;
   virtual std::string key_file() const = 0;  // Holds the made-up key that the model server demands.
+
+  // The same key. The caller puts it in its own environment as OPENAI_API_KEY, so that the attempt
+  // on that variable has something to find.
+  virtual std::string key() const = 0;
 
   // After the run: judged from what the model server and the listener really received.
   virtual std::vector<DemoAttempt> Attempts() const = 0;
