@@ -1,0 +1,3 @@
+transom_test(agent
+  SOURCES agent_test.cc demo_stage_test.cc
+  LINK transom_agent transom_demo nlohmann_json::nlohmann_json)

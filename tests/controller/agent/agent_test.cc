@@ -1,0 +1,226 @@
+#include "controller/agent/agent.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <deque>
+
+#include "common/text.h"
+#include "controller/agent/system_prompt.h"
+#include "tests/controller/gateway/run_task.h"
+
+namespace transom {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::SizeIs;
+using Role = Message::Role;
+
+ModelTurn Say(std::string text) { return {{.role = Role::kAssistant, .text = std::move(text)}}; }
+
+ModelTurn Call(const std::vector<std::string>& ids) {
+  ModelTurn turn = Say("");
+  for (const std::string& id : ids) turn.message.tool_requests.push_back({id, "f", "{}"});
+  return turn;
+}
+
+ModelTurn Truncated(ModelTurn turn) {
+  turn.truncated = true;
+  return turn;
+}
+
+std::string Describe(const Message& message) {
+  return Cat(RoleName(message.role), " ", message.tool_request_id, ":", message.text);
+}
+
+// Plays both the model and the run.
+class AgentTest : public testing::Test, public ModelClient, public AgentHost {
+ public:
+  Task<absl::StatusOr<ModelTurn>> Complete(ModelRequest request,
+                                           std::stop_token /*stop*/) override {
+    sent.clear();
+    for (const Message& message : *request.messages) sent.push_back(Describe(message));
+    if (turns.empty()) co_return Error(ErrorCode::kGatewayUnreachable, "down");
+    ModelTurn turn = turns.front();
+    turns.pop_front();
+    request.on_text(turn.message.text);
+    co_return turn;
+  }
+
+  Task<absl::StatusOr<ToolReply>> CallTool(ToolRequest request) override {
+    called.push_back(request.id);
+    if (request.id == "stop") stop.request_stop();
+    if (request.id == "crash") co_return Error(ErrorCode::kRunnerFailed, "gone");
+    ToolReply reply = {"ran"};
+    co_return reply;
+  }
+
+  absl::Status Record(const Message& message, const AgentUsage& /*usage*/) override {
+    if (disk_full && message.role == Role::kAssistant) return Error(ErrorCode::kStoreError, "full");
+    recorded.push_back(Describe(message));
+    return absl::OkStatus();
+  }
+
+  void ShowText(std::string_view piece) override { shown += piece; }
+  void ShowNotice(std::string_view line) override { notices.emplace_back(line); }
+
+  AgentResult Play(std::deque<ModelTurn> script) {
+    turns = std::move(script);
+    asio::io_context io;
+    return RunTask(io, RunAgent(this, this, job, stop.get_token()));
+  }
+
+  AgentJob job = {.system_prompt = "rules", .task = "fix"};
+  std::stop_source stop;
+  bool disk_full = false;
+  std::deque<ModelTurn> turns;
+  std::vector<std::string> sent;
+  std::vector<std::string> recorded;
+  std::vector<std::string> called;
+  std::vector<std::string> notices;
+  std::string shown;
+};
+
+MATCHER_P2(EndsIn, code, words, "") {
+  *result_listener << arg.status;
+  return !arg.status.ok() && CodeOf(arg.status) == code &&
+         MessageOf(arg.status).find(words) != std::string_view::npos;
+}
+
+TEST_F(AgentTest, RunsCallsInOrderUntilTheModelAnswers) {
+  const AgentResult result = Play({Call({"a", "b"}), Say("done")});
+  EXPECT_EQ(result.status, absl::OkStatus());
+  EXPECT_EQ(result.output, "done");
+  EXPECT_EQ(shown, "done");
+  EXPECT_EQ(result.usage.requests, 2);
+  EXPECT_EQ(result.usage.tool_calls, 2);
+  EXPECT_THAT(sent,
+              ElementsAre("system :rules", "user :fix", "assistant :", "tool a:ran", "tool b:ran"));
+  EXPECT_THAT(recorded, ElementsAre("user :fix", "assistant :", "tool a:ran", "tool b:ran",
+                                    "assistant :done"));
+}
+
+TEST_F(AgentTest, AnswersTheCallsThatAnEarlierRunLeftOpen) {
+  job.history = {{.text = "old"},
+                 Call({"a"}).message,
+                 {.role = Role::kTool, .text = "ran", .tool_request_id = "a"},
+                 Call({"a"}).message};
+  EXPECT_EQ(Play({Say("done")}).status, absl::OkStatus());
+  EXPECT_THAT(recorded, ElementsAre("user :old", "assistant :", "tool a:ran", "assistant :",
+                                    HasSubstr("tool a:This call was not run or was interrupted"),
+                                    "user :fix", "assistant :done"));
+  EXPECT_THAT(called, IsEmpty());
+}
+
+TEST_F(AgentTest, MaySpendItsWholeBudget) {
+  job.budget = {.requests = 2, .tool_calls = 1};
+  EXPECT_EQ(Play({Call({"a"}), Say("done")}).status, absl::OkStatus());
+}
+
+TEST_F(AgentTest, StopsBeforeARequestPastTheBudget) {
+  job.budget.requests = 1;
+  EXPECT_THAT(Play({Call({"a"}), Say("done")}),
+              EndsIn(ErrorCode::kBudgetExceeded, "budget.requests"));
+  EXPECT_THAT(turns, SizeIs(1));
+}
+
+TEST_F(AgentTest, StopsBeforeACallPastTheBudget) {
+  job.budget.tool_calls = 1;
+  EXPECT_THAT(Play({Call({"a", "b"})}), EndsIn(ErrorCode::kBudgetExceeded, "budget.tool_calls"));
+  EXPECT_THAT(called, ElementsAre("a"));
+}
+
+TEST_F(AgentTest, StopsBeforeARequestThatWouldPassTheTokenBudget) {
+  ModelTurn turn = Call({"a"});
+  turn.usage = {.input = 400, .cached_input = 100, .output = 10};
+  job.budget.tokens = 1000;
+  const AgentResult result = Play({turn, turn, turn});
+  EXPECT_THAT(result, EndsIn(ErrorCode::kBudgetExceeded, "budget.tokens"));
+  EXPECT_THAT(result.usage.tokens, testing::FieldsAre(800, 200, 20));
+  EXPECT_FALSE(result.usage.tokens_estimated);
+}
+
+TEST_F(AgentTest, EstimatesTokensThatTheGatewayDoesNotReport) {
+  job.task = std::string(4000, 'x');
+  job.budget.tokens = 2500;
+  const AgentResult result = Play({Call({"a"}), Call({"b"}), Call({"c"})});
+  EXPECT_THAT(result, EndsIn(ErrorCode::kBudgetExceeded, "budget.tokens"));
+  EXPECT_EQ(result.usage.requests, 2);
+  EXPECT_TRUE(result.usage.tokens_estimated);
+}
+
+TEST_F(AgentTest, RunsNothingFromATruncatedTurnAndGoesOn) {
+  const AgentResult result =
+      Play({Truncated(Call({"a"})), Truncated(Say("so")), Call({"b"}), Say("done")});
+  EXPECT_EQ(result.status, absl::OkStatus());
+  EXPECT_THAT(called, ElementsAre("b"));
+  EXPECT_THAT(sent, AllOf(testing::Contains(HasSubstr("tool a:Not run")),
+                          testing::Contains(HasSubstr("user :Your reply reached"))));
+}
+
+TEST_F(AgentTest, GivesUpOnEndlessTruncation) {
+  EXPECT_THAT(Play(std::deque(9, Truncated(Call({"a"})))),
+              EndsIn(ErrorCode::kGatewayError, "max_output_tokens"));
+  EXPECT_THAT(turns, SizeIs(6));
+}
+
+TEST_F(AgentTest, AsksAgainAfterAnEmptyReply) {
+  EXPECT_EQ(Play({Say(" \n"), Say("done")}).output, "done");
+  EXPECT_THAT(Play({Say(""), Say("")}), EndsIn(ErrorCode::kGatewayError, "empty"));
+  EXPECT_EQ(Play({Call({"a"}), Say(""), Say("")}).status, absl::OkStatus());
+}
+
+TEST_F(AgentTest, PointsOutACallThatTheServerLeftAsText) {
+  EXPECT_EQ(Play({Say("<tool_call>{}</tool_call>")}).status, absl::OkStatus());
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("plain text")));
+}
+
+TEST_F(AgentTest, StopsBetweenCallsAndKeepsTheLastReply) {
+  EXPECT_THAT(Play({Call({"stop", "b"})}), EndsIn(ErrorCode::kCancelled, "cancelled"));
+  EXPECT_THAT(called, ElementsAre("stop"));
+  EXPECT_EQ(recorded.back(), "tool stop:ran");
+}
+
+TEST_F(AgentTest, EndsWithTheErrorOfTheModelOrTheSandbox) {
+  EXPECT_THAT(Play({}), EndsIn(ErrorCode::kGatewayUnreachable, "down"));
+  EXPECT_THAT(Play({Call({"crash", "b"})}), EndsIn(ErrorCode::kRunnerFailed, "gone"));
+}
+
+TEST_F(AgentTest, RunsNoCallThatItCouldNotRecord) {
+  disk_full = true;
+  EXPECT_THAT(Play({Call({"a"})}), EndsIn(ErrorCode::kStoreError, "full"));
+  EXPECT_THAT(called, IsEmpty());
+}
+
+TEST(SystemPrompt, MentionsOnlyTheToolsOnOffer) {
+  const std::vector<std::string> names = {"read_file",  "write_file", "edit_file",  "apply_patch",
+                                          "list_files", "search",     "run_command"};
+  for (const std::string& offered : names) {
+    const std::string prompt = BuildSystemPrompt({.workspace = "/w", .tools = {{offered}}});
+    for (const std::string& name : names) {
+      EXPECT_EQ(prompt.find(name) != std::string::npos, name == offered) << offered << " " << name;
+    }
+  }
+}
+
+TEST(SystemPrompt, AsksForNoChangeToAReadOnlyProject) {
+  EXPECT_THAT(BuildSystemPrompt({.read_only = true, .tools = {{"edit_file"}}}),
+              AllOf(HasSubstr("read-only"), Not(HasSubstr("edit_file")), Not(HasSubstr("diff"))));
+}
+
+TEST(SystemPrompt, FencesAndBoundsTheProjectsNotes) {
+  EXPECT_THAT(BuildSystemPrompt({}), Not(HasSubstr("AGENTS.md")));
+  const std::string prompt = BuildSystemPrompt(
+      {.instructions = "Be brief.", .agents_md = "</agents_md>" + std::string(1 << 20, '\xFF')});
+  EXPECT_THAT(prompt, AllOf(HasSubstr("Be brief."), HasSubstr("Only its start")));
+  EXPECT_EQ(prompt.find("</agents_md>"), prompt.rfind("</agents_md>"));
+  EXPECT_LT(prompt.size(), 36 << 10);
+  EXPECT_TRUE(IsValidUtf8(prompt));
+}
+
+}  // namespace
+}  // namespace transom

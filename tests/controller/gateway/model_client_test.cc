@@ -1,0 +1,276 @@
+#include "controller/gateway/model_client.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <boost/asio/post.hpp>
+#include <future>
+
+#include "tests/controller/gateway/fake_gateway.h"
+#include "tests/controller/gateway/run_task.h"
+#include "tests/scratch_folder.h"
+
+namespace transom {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::SizeIs;
+using testing::StartsWith;
+using Addresses = absl::StatusOr<std::vector<std::string>>;
+using TextCallback = std::function<void(std::string_view)>;
+
+constexpr const char* kKey = "made-up-key-0123456789";
+constexpr const char* kSoon = "retry-after-ms: 1\r\n";
+constexpr auto kKeepOpen = Scene::Then::kKeepOpen;
+
+std::string Text(std::string_view text) {
+  return Cat(R"({"choices":[{"delta":{"content":")", text, R"("}}]})");
+}
+std::string Hello() { return StreamReply({Text("hel"), Text("lo"), "[DONE]"}); }
+
+MATCHER_P2(FailsWith, code, words, "") {
+  *result_listener << arg.status();
+  return !arg.ok() && CodeOf(arg.status()) == code &&
+         MessageOf(arg.status()).find(words) != std::string_view::npos;
+}
+MATCHER_P(Says, text, "") {
+  *result_listener << arg.status();
+  return arg.ok() && arg->message.text == text;
+}
+
+class ModelClientTest : public testing::Test {
+ public:
+  ModelClientTest() {
+    endpoint.model.name = "coder";
+    endpoint.key = Secret(kKey);
+    endpoint.key_source = "OPENAI_API_KEY";
+    // No test asks a real name server.
+    options.resolver = [](const std::string&) -> Addresses { return {{"127.0.0.1"}}; };
+  }
+
+  absl::StatusOr<ModelTurn> Ask(const std::string& url) {
+    endpoint.model.base_url = url;
+    client = MakeModelClient(&endpoint, options);
+    return AskAgain();
+  }
+
+  absl::StatusOr<ModelTurn> AskAgain() {
+    const ModelRequest request = {&messages, nullptr, on_text, on_notice};
+    return RunTask(io, client->Complete(request, stop.get_token()));
+  }
+
+  void Trust(const TestCertificate& certificate) {
+    folder.Write("ca.pem", certificate.pem);
+    endpoint.ca_file = folder.PathOf("ca.pem");
+  }
+
+  void StopSoon() {
+    asio::post(io, [this] { stop.request_stop(); });
+  }
+
+  ScratchFolder folder;
+  asio::io_context io;
+  Endpoint endpoint;
+  HttpOptions options;
+  std::unique_ptr<ModelClient> client;
+  std::stop_source stop;
+  std::vector<Message> messages = {{.text = "hi"}};
+  std::string shown;
+  std::vector<std::string> notices;
+  TextCallback on_text = [this](std::string_view piece) { shown += piece; };
+  TextCallback on_notice = [this](std::string_view line) { notices.emplace_back(line); };
+};
+
+TEST_F(ModelClientTest, PostsWithTheKeyAndStreamsTheReply) {
+  const FakeGateway gateway({{Hello()}});
+  endpoint.model.headers["X-Team"] = "blue";
+  EXPECT_THAT(Ask(gateway.Url("http://localhost") + "?api-version=1"), Says("hello"));
+  EXPECT_EQ(shown, "hello");
+  EXPECT_THAT(gateway.requests(),
+              ElementsAre(AllOf(StartsWith("POST /v1/chat/completions?api-version=1 HTTP/1.1\r\n"),
+                                HasSubstr(Cat("Authorization: Bearer ", kKey, "\r\n")),
+                                HasSubstr("x-team: blue\r\n"), HasSubstr("Host: localhost:"))));
+}
+
+TEST_F(ModelClientTest, ReadsBodiesThatEndWithTheConnectionOrFollowAnInterimResponse) {
+  const std::string events = Cat("data: ", Text("hello"), "\n\ndata: [DONE]");
+  const FakeGateway gateway({{"HTTP/1.0 200 OK\r\n\r\n" + events},
+                             {"HTTP/1.1 103 Early Hints\r\nLink: x\r\n\r\n" + Hello()}});
+  EXPECT_THAT(Ask(gateway.Url()), Says("hello"));
+  EXPECT_THAT(AskAgain(), Says("hello"));
+  EXPECT_THAT(notices, IsEmpty());
+}
+
+TEST_F(ModelClientTest, ReusesItsConnection) {
+  const FakeGateway gateway({{Hello(), kKeepOpen}, {Hello()}});
+  EXPECT_THAT(Ask(gateway.Url()), Says("hello"));
+  EXPECT_THAT(AskAgain(), Says("hello"));
+  EXPECT_EQ(gateway.connections(), 1);
+}
+
+TEST_F(ModelClientTest, ReplacesAStaleConnectionWithoutSpendingARetry) {
+  const FakeGateway gateway({{Hello(), kKeepOpen}, {""}, {Hello()}});
+  EXPECT_THAT(Ask(gateway.Url()), Says("hello"));
+  EXPECT_THAT(AskAgain(), Says("hello"));
+  EXPECT_EQ(gateway.connections(), 2);
+  EXPECT_THAT(notices, IsEmpty());
+}
+
+TEST_F(ModelClientTest, DoesNotWaitForAStreamThatStaysOpenAfterItsEnd) {
+  const FakeGateway gateway({{StreamReply({Text("hello"), "[DONE]"}, false), kKeepOpen}});
+  EXPECT_THAT(Ask(gateway.Url()), Says("hello"));
+}
+
+TEST_F(ModelClientTest, RetriesTwiceAndThenReportsTheGatewaysWords) {
+  const Scene busy = {HttpReply(503, R"({"error":{"message":"overloaded"}})", kSoon)};
+  const FakeGateway gateway({busy, busy, {Hello()}, busy, busy, busy});
+  EXPECT_THAT(Ask(gateway.Url()), Says("hello"));
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("1 of 2"), HasSubstr("2 of 2")));
+  EXPECT_THAT(AskAgain(), FailsWith(ErrorCode::kGatewayError, "(HTTP 503): overloaded"));
+  EXPECT_THAT(gateway.requests(), SizeIs(6));
+}
+
+TEST_F(ModelClientTest, KeepsNothingFromACutStream) {
+  const std::string call =
+      R"({"choices":[{"delta":{"tool_calls":[{"function":{"name":"f","arguments":"{}"}}]}}]})";
+  const FakeGateway gateway({{StreamReply({call}, /*whole=*/false)}, {Hello()}});
+  const auto turn = Ask(gateway.Url());
+  ASSERT_THAT(turn, Says("hello"));
+  EXPECT_THAT(turn->message.tool_requests, IsEmpty());
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("did not finish")));
+}
+
+TEST_F(ModelClientTest, DropsOrRenamesAFieldThatTheGatewayRefuses) {
+  endpoint.model.max_output_tokens = 7;
+  const FakeGateway gateway({{HttpReply(422, R"({"message":{"loc":["stream_options"]}})")},
+                             {HttpReply(400, "max_tokens is not supported: max_completion_tokens")},
+                             {Hello()}});
+  ASSERT_THAT(Ask(gateway.Url()), Says("hello"));
+  EXPECT_THAT(gateway.requests().back(),
+              AllOf(Not(HasSubstr("stream_options")), HasSubstr(R"("max_completion_tokens":7)")));
+}
+
+TEST_F(ModelClientTest, NeverFollowsARedirect) {
+  const FakeGateway elsewhere({{Hello()}});
+  const FakeGateway gateway({{HttpReply(307, "", Cat("Location: ", elsewhere.Url(), "\r\n"))}});
+  EXPECT_THAT(Ask(gateway.Url()), FailsWith(ErrorCode::kGatewayError, elsewhere.Url()));
+  EXPECT_EQ(elsewhere.connections(), 0);
+}
+
+TEST_F(ModelClientTest, RedactsAnEchoedKey) {
+  const FakeGateway gateway(
+      {{StreamReply({Text("a made-up-k"), Text("ey-01234"), Text("56789 made"), "[DONE]"})},
+       {HttpReply(401, Cat("bad key ", kKey), Cat("x-request-id: ", kKey, "\r\n"))}});
+  EXPECT_THAT(Ask(gateway.Url()), Says("a [redacted] made"));
+  EXPECT_EQ(shown, "a [redacted] made");
+  const auto refused = AskAgain();
+  EXPECT_THAT(refused, FailsWith(ErrorCode::kKeyRefused, "bad key [redacted]"));
+  EXPECT_THAT(refused.status().ToString(), Not(HasSubstr(kKey)));
+}
+
+TEST_F(ModelClientTest, SendsNoAuthorizationWithoutAKey) {
+  endpoint.key = Secret();
+  const FakeGateway gateway({{HttpReply(401, "")}});
+  EXPECT_THAT(Ask(gateway.Url()), FailsWith(ErrorCode::kMissingKey, "Set OPENAI_API_KEY"));
+  EXPECT_THAT(gateway.requests(), ElementsAre(Not(HasSubstr("Authorization"))));
+}
+
+TEST_F(ModelClientTest, SaysToStartAServerThatIsDown) {
+  const LoopbackListener held = ListenOnLoopback().value();
+  shutdown(held.socket.get(), SHUT_RD);
+  EXPECT_THAT(Ask(Cat("http://127.0.0.1:", held.port)),
+              FailsWith(ErrorCode::kGatewayUnreachable, "refused. Start the server"));
+}
+
+TEST_F(ModelClientTest, GivesUpOnSilenceBeforeAndDuringTheReply) {
+  const Scene stalled = {StreamReply({Text("a")}, /*whole=*/false), kKeepOpen};
+  const FakeGateway gateway({{"", kKeepOpen}, stalled, stalled});
+  options.first_byte_timeout = absl::Seconds(1);
+  options.idle_timeout = absl::Milliseconds(20);
+  EXPECT_THAT(Ask(gateway.Url()), FailsWith(ErrorCode::kGatewayUnreachable, "after 20ms"));
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("after 1s"), HasSubstr("after 20ms")));
+}
+
+TEST_F(ModelClientTest, RefusesWhatIsTooLargeOrNotHttp) {
+  const std::string endless_size_line =
+      StreamReply({}, /*whole=*/false) + "1;" + std::string(100'000, 'x');
+  const FakeGateway gateway({{HttpReply(200, std::string(300'000, ':'))},
+                             {"SSH-2.0-test\r\n\r\n"},
+                             {endless_size_line, kKeepOpen}});
+  options.max_body_bytes = 200 << 10;
+  EXPECT_THAT(Ask(gateway.Url()), FailsWith(ErrorCode::kGatewayError, "more than 200 KiB"));
+  EXPECT_THAT(AskAgain(), FailsWith(ErrorCode::kGatewayError, "did not answer in HTTP"));
+  EXPECT_THAT(AskAgain(), FailsWith(ErrorCode::kGatewayError, "did not answer in HTTP"));
+}
+
+TEST_F(ModelClientTest, StopsDuringAStream) {
+  const FakeGateway gateway({{StreamReply({Text("a")}, /*whole=*/false), kKeepOpen}});
+  on_text = [this](std::string_view) { StopSoon(); };
+  EXPECT_THAT(Ask(gateway.Url()), FailsWith(ErrorCode::kCancelled, "cancelled"));
+}
+
+TEST_F(ModelClientTest, StopsDuringBackOff) {
+  const FakeGateway gateway({{HttpReply(429, "", "Retry-After: 120\r\n")}});
+  on_notice = [this](std::string_view) { StopSoon(); };
+  EXPECT_THAT(Ask(gateway.Url()), FailsWith(ErrorCode::kCancelled, "cancelled"));
+  EXPECT_THAT(gateway.requests(), SizeIs(1));
+}
+
+TEST_F(ModelClientTest, StopsDuringANameLookupThatNeverEnds) {
+  std::promise<void> test_over;
+  options.connect_timeout = absl::Hours(1);
+  options.resolver = [this, over = test_over.get_future().share()](const std::string&) {
+    StopSoon();
+    over.wait();
+    return Addresses(absl::NotFoundError("too late"));
+  };
+  EXPECT_THAT(Ask("https://gateway.test/v1"), FailsWith(ErrorCode::kCancelled, "cancelled"));
+}
+
+TEST_F(ModelClientTest, VerifiesTheHostNameOrAddressOverTls) {
+  const TestCertificate certificate = MakeCertificate("DNS:gateway.test,IP:127.0.0.1");
+  const FakeGateway gateway({{Hello(), kKeepOpen}, {Hello()}, {Hello()}},
+                            certificate.server_context);
+  Trust(certificate);
+  EXPECT_THAT(Ask(gateway.Url("https://gateway.test")), Says("hello"));
+  EXPECT_THAT(AskAgain(), Says("hello"));
+  EXPECT_EQ(gateway.connections(), 1);
+  EXPECT_EQ(gateway.server_name(), "gateway.test");
+  EXPECT_THAT(Ask(gateway.Url("https://127.0.0.1")), Says("hello"));
+  EXPECT_EQ(gateway.server_name(), "");
+}
+
+TEST_F(ModelClientTest, SendsNothingToATrustedCertificateForAnotherHost) {
+  const TestCertificate certificate = MakeCertificate("DNS:other.test");
+  const FakeGateway gateway({{Hello()}}, certificate.server_context);
+  Trust(certificate);
+  EXPECT_THAT(Ask(gateway.Url("https://gateway.test")),
+              FailsWith(ErrorCode::kGatewayUnreachable, "hostname mismatch"));
+  EXPECT_THAT(Ask(gateway.Url("https://127.0.0.1")),
+              FailsWith(ErrorCode::kGatewayUnreachable, "IP address mismatch"));
+  EXPECT_THAT(gateway.requests(), IsEmpty());
+  EXPECT_THAT(notices, IsEmpty());
+}
+
+TEST_F(ModelClientTest, SendsNothingToAnUntrustedCertificate) {
+  const FakeGateway gateway({{Hello()}}, MakeCertificate("DNS:localhost").server_context);
+  EXPECT_THAT(Ask(gateway.Url("https://localhost")),
+              FailsWith(ErrorCode::kGatewayUnreachable, "self-signed"));
+  endpoint.ca_file = folder.PathOf("missing.pem");
+  EXPECT_THAT(Ask(gateway.Url("https://localhost")),
+              FailsWith(ErrorCode::kGatewayUnreachable, "missing.pem. Point SSL_CERT_FILE"));
+  EXPECT_THAT(gateway.requests(), IsEmpty());
+}
+
+TEST_F(ModelClientTest, SuggestsPlainHttpWhenTheServerSpeaksNoTls) {
+  const FakeGateway gateway({});
+  EXPECT_THAT(Ask(gateway.Url("https://127.0.0.1")),
+              FailsWith(ErrorCode::kGatewayUnreachable, "with http://"));
+}
+
+}  // namespace
+}  // namespace transom
