@@ -66,13 +66,12 @@ build_preset() {
   cmake --build --preset "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
 }
 
-# Installs the build's packages and any that are named, then builds the programs.
 build_programs() {
-  install_packages "${BUILD_PACKAGES[@]}" "$@"
+  install_packages "${BUILD_PACKAGES[@]}"
   build_preset default
 }
 
-# The same, with the unit tests.
+# Builds the unit tests too. Arguments are more packages to install.
 build_everything() {
   install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "$@"
   build_preset tests

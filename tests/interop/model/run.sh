@@ -17,7 +17,8 @@ if [[ ! -e $prefix/complete ]]; then
   touch "$prefix/complete"
 fi
 
-build_programs git python3-pytest
+build_programs
+install_packages git python3-pytest
 make_venv tests/interop/model/requirements.txt
 
 step "Fetching a model"
