@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -155,6 +156,14 @@ absl::Status RemoveTree(int dir, const std::string& path) {
     ASSIGN_OR_RETURN(std::vector<std::string> children, ListFolder(current.get()));
     levels.push_back({.name = std::move(name), .children = std::move(children)});
   }
+}
+
+absl::StatusOr<UniqueFd> LockFolder(const std::string& path, int operation) {
+  ASSIGN_OR_RETURN(UniqueFd folder, OpenAt(AT_FDCWD, path, O_RDONLY | O_DIRECTORY));
+  if (TEMP_FAILURE_RETRY(flock(folder.get(), operation)) != 0) {
+    return ErrnoError(errno, Cat("cannot lock ", path));
+  }
+  return folder;
 }
 
 absl::StatusOr<std::string> RealPath(const std::string& path) {

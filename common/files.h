@@ -45,6 +45,9 @@ absl::Status MakeFolders(const std::string& path, mode_t mode);
 // not an error.
 absl::Status RemoveTree(int dir, const std::string& path);
 
+// flock(2) on a folder, held until the descriptor closes. With LOCK_NB it fails with EWOULDBLOCK.
+absl::StatusOr<UniqueFd> LockFolder(const std::string& path, int operation);
+
 // Absolute, with links resolved.
 absl::StatusOr<std::string> RealPath(const std::string& path);
 

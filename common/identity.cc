@@ -31,7 +31,9 @@ HostIdentity ChooseIdentity() {
   if (own.uid != 0) return own;
   for (const uid_t id : {kDedicatedId, kNobodyId}) {
     if (OuterId("/proc/self/uid_map", id) && OuterId("/proc/self/gid_map", id)) {
-      return {.uid = id, .gid = id, .from_root = true};
+      // Only the first user namespace maps every id.
+      const bool machine_root = OuterId("/proc/self/uid_map", UINT32_MAX - 1).has_value();
+      return {.uid = id, .gid = id, .from_root = true, .machine_root = machine_root};
     }
   }
   // Under `unshare -r`, id 0 is an ordinary user in disguise. Real root is never kept: taking an

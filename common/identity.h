@@ -13,6 +13,8 @@ struct HostIdentity {
   gid_t gid = 0;
   // This process is root, so the ids are not its own.
   bool from_root = false;
+  // Root of the whole machine, not of a container's user namespace.
+  bool machine_root = false;
 };
 
 // An ordinary user's own ids. For root, ids that belong to no account.

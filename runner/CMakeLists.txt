@@ -1,3 +1,7 @@
 foreach(folder confine tools process export)
   add_subdirectory(${folder})
 endforeach()
+
+add_executable(transom-runner launcher.cc main.cc)
+target_link_libraries(transom-runner PRIVATE transom_confine transom_process transom_export)
+install(TARGETS transom-runner)

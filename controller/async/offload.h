@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <type_traits>
+
+#include "controller/async/task.h"
+
+namespace transom {
+
+Task<void> RunOnPool(std::function<void()> work);
+
+// Runs blocking work on a pool, and resumes on the I/O thread with its result.
+template <typename Work>
+Task<std::invoke_result_t<Work>> Offload(Work work) {
+  std::optional<std::invoke_result_t<Work>> result;
+  const std::function<void()> keep_result = [&] { result.emplace(work()); };
+  co_await RunOnPool(keep_result);
+  co_return *std::move(result);  // NOLINT(bugprone-unchecked-optional-access)
+}
+
+}  // namespace transom

@@ -1,0 +1,120 @@
+#include "controller/sandbox/runner_process.h"
+
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <csignal>
+#include <deque>
+
+#include <boost/asio/local/stream_protocol.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/read.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <boost/asio/write.hpp>
+
+#include "common/framing.h"
+#include "common/text.h"
+#include "controller/async/alarm.h"
+
+namespace transom {
+namespace {
+
+constexpr absl::Duration kStartPatience = absl::Seconds(60);
+
+class LinkedProcess final : public RunnerProcess {
+ public:
+  LinkedProcess(const asio::any_io_executor& executor, Launcher::Launched launched)
+      : link_(executor, asio::local::stream_protocol(), launched.link.Release()),
+        pidfd_(executor, launched.pidfd.Release()) {}
+  ~LinkedProcess() override { Kill(); }
+
+  void Send(const google::protobuf::MessageLite& message) override {
+    outbox_.push_back(std::make_shared<std::string>(EncodeFrame(message)));
+    if (outbox_.size() == 1) WriteNext();
+  }
+
+  Task<absl::StatusOr<runner::Event>> Receive(absl::Duration patience) override {
+    bool silent = false;
+    const Alarm alarm(link_.get_executor(), patience, [&] {
+      silent = true;
+      Kill();
+    });
+    absl::StatusOr<runner::Event> event = co_await ReadEvent();
+    if (event.ok()) co_return event;
+    Kill();
+    co_return RunnerFailed(silent ? "it stopped answering" : MessageOf(event.status()));
+  }
+
+  void Kill() override {
+    syscall(SYS_pidfd_send_signal, pidfd_.native_handle(), SIGKILL, nullptr, 0);
+    shutdown(link_.native_handle(), SHUT_RDWR);
+  }
+
+  Task<void> End() override {
+    Kill();
+    boost::system::error_code error;
+    co_await pidfd_.async_wait(asio::posix::descriptor_base::wait_read,
+                               asio::redirect_error(asio::use_awaitable, error));
+  }
+
+ private:
+  void WriteNext() {
+    const std::shared_ptr<std::string> frame = outbox_.front();
+    asio::async_write(link_, asio::buffer(*frame),
+                      [this, alive = weak_from_this(), frame](boost::system::error_code, size_t) {
+                        if (alive.expired()) return;
+                        outbox_.pop_front();
+                        if (!outbox_.empty()) WriteNext();
+                      });
+  }
+
+  Task<bool> ReadExactly(asio::mutable_buffer buffer) {
+    boost::system::error_code error;
+    co_await asio::async_read(link_, buffer, asio::redirect_error(asio::use_awaitable, error));
+    co_return !error;
+  }
+
+  Task<absl::StatusOr<runner::Event>> ReadEvent() {
+    std::array<char, kFrameHeaderBytes> header{};
+    const bool has_header = co_await ReadExactly(asio::buffer(header));
+    if (!has_header) co_return absl::AbortedError("it ended");
+    CO_ASSIGN_OR_RETURN(const size_t length, DecodeFrameLength(header));
+    std::string body(length, '\0');
+    const bool has_body = co_await ReadExactly(asio::buffer(body));
+    runner::Event event;
+    if (!has_body || !event.ParseFromString(body)) co_return absl::AbortedError("a broken frame");
+    co_return event;
+  }
+
+  asio::local::stream_protocol::socket link_;
+  asio::posix::stream_descriptor pidfd_;
+  std::deque<std::shared_ptr<std::string>> outbox_;
+};
+
+}  // namespace
+
+absl::Status RunnerFailed(std::string_view what) {
+  return Error(ErrorCode::kRunnerFailed,
+               Cat("the sandbox failed (", OneLine(what, 500),
+                   "). If nobody killed it, look for an out-of-memory kill in `dmesg`."));
+}
+
+std::shared_ptr<RunnerProcess> RunnerProcess::Adopt(const asio::any_io_executor& executor,
+                                                    Launcher::Launched launched) {
+  return std::make_shared<LinkedProcess>(executor, std::move(launched));
+}
+
+Task<absl::StatusOr<std::shared_ptr<RunnerProcess>>> RunnerProcess::Start(Launcher* launcher,
+                                                                          runner::Plan plan) {
+  CO_ASSIGN_OR_RETURN(Launcher::Launched launched, launcher->Launch());
+  const asio::any_io_executor executor = co_await asio::this_coro::executor;
+  std::shared_ptr<RunnerProcess> process = Adopt(executor, std::move(launched));
+  process->Send(plan);
+  CO_ASSIGN_OR_RETURN(const runner::Event first, co_await process->Receive(kStartPatience));
+  if (!first.ready()) co_return SandboxUnavailable(Utf8Prefix(first.failure(), 4096));
+  co_return process;
+}
+
+}  // namespace transom

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/time/time.h"
+#include "common/status.h"
+#include "controller/async/task.h"
+#include "controller/sandbox/launcher.h"
+#include "transom/runner/link.pb.h"
+
+namespace transom {
+
+// One confined process and the link to it, for the I/O thread. Whatever the process sends, or fails
+// to send, ends only itself. Destroying this kills it.
+class RunnerProcess : public std::enable_shared_from_this<RunnerProcess> {
+ public:
+  // Returns once every wall is up. Fails with kSandboxUnavailable.
+  static Task<absl::StatusOr<std::shared_ptr<RunnerProcess>>> Start(Launcher* launcher,
+                                                                    runner::Plan plan);
+
+  static std::shared_ptr<RunnerProcess> Adopt(const asio::any_io_executor& executor,
+                                              Launcher::Launched launched);
+  virtual ~RunnerProcess() = default;
+
+  // Queues a frame. A broken link shows in Receive.
+  virtual void Send(const google::protobuf::MessageLite& message) = 0;
+
+  // One caller at a time. Silence for longer than `patience` kills the process. Fails with
+  // kRunnerFailed.
+  virtual Task<absl::StatusOr<runner::Event>> Receive(absl::Duration patience) = 0;
+
+  virtual void Kill() = 0;
+
+  // Kills it, and returns when every process of its sandbox is gone, so that its files are quiet.
+  virtual Task<void> End() = 0;
+};
+
+absl::Status RunnerFailed(std::string_view what);
+
+}  // namespace transom

@@ -1,0 +1,71 @@
+#include "controller/sandbox/sandbox.h"
+
+namespace transom {
+namespace {
+
+// The runner times a call out by itself. This is for a runner that does not.
+constexpr absl::Duration kLateAnswer = absl::Seconds(30);
+
+}  // namespace
+
+runner::Request Sandbox::NewRequest() {
+  runner::Request request;
+  request.set_call_id(++call_id_);
+  return request;
+}
+
+Task<absl::StatusOr<runner::ToolResult>> Sandbox::Dispatch(ApprovedCall call) {
+  runner::Request request = NewRequest();
+  *request.mutable_tool() = call.call();
+  process_->Send(request);
+  const absl::Duration patience = absl::Milliseconds(call.call().timeout_ms()) + kLateAnswer;
+  CO_ASSIGN_OR_RETURN(runner::Event event, co_await process_->Receive(patience));
+  if (event.call_id() != call_id_ || (!event.has_tool_result() && !event.has_failure())) {
+    co_return RunnerFailed(event.has_failure() ? event.failure() : "an unexpected answer");
+  }
+  if (event.has_tool_result()) co_return std::move(*event.mutable_tool_result());
+  runner::ToolResult failed;
+  failed.set_text(Cat("[the call did not finish: ", event.failure(), "]"));
+  failed.set_is_error(true);
+  co_return failed;
+}
+
+void Sandbox::FeedInput(CommandStreams* streams) {
+  streams->RequestInput([weak = std::weak_ptr(process_), id = call_id_](std::string bytes) {
+    runner::Request request;
+    request.set_call_id(id);
+    request.set_input(std::move(bytes));
+    if (const auto process = weak.lock()) process->Send(request);
+  });
+}
+
+Task<absl::StatusOr<runner::Exit>> Sandbox::Execute(std::vector<std::string> argv,
+                                                    CommandStreams* streams) {
+  runner::Request request = NewRequest();
+  request.mutable_execute()->mutable_argv()->Assign(argv.begin(), argv.end());
+  request.mutable_execute()->set_input(streams->input_kind());
+  process_->Send(request);
+  const bool has_input = streams->input_kind() != runner::Execute::NONE;
+  if (has_input) FeedInput(streams);
+  while (true) {
+    CO_ASSIGN_OR_RETURN(runner::Event event, co_await process_->Receive(absl::InfiniteDuration()));
+    if (event.has_failure()) co_return RunnerFailed(event.failure());
+    if (event.call_id() != call_id_) break;
+    if (event.has_exit()) co_return event.exit();
+    if (event.has_input_taken() && has_input) {
+      FeedInput(streams);
+      continue;
+    }
+    if (!event.has_standard_output() && !event.has_standard_error()) break;
+    const int stream = event.has_standard_output() ? 1 : 2;
+    std::string bytes = stream == 1 ? event.standard_output() : event.standard_error();
+    const bool wanted = co_await streams->Write(stream, std::move(bytes));
+    if (!wanted) {
+      request.set_close_output(stream);
+      process_->Send(request);
+    }
+  }
+  co_return RunnerFailed("an unexpected answer");
+}
+
+}  // namespace transom

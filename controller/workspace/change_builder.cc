@@ -1,0 +1,136 @@
+#include "controller/workspace/change_builder.h"
+
+#include <climits>
+
+#include "common/git_mode.h"
+#include "common/paths.h"
+#include "common/text.h"
+#include "controller/workspace/digest.h"
+
+namespace transom {
+namespace {
+
+using runner::LeftOutPath;
+
+constexpr std::pair<LeftOutPath::Reason, const char*> kReasons[] = {
+    {LeftOutPath::IGNORED, "ignored"},           {LeftOutPath::GIT_METADATA, "git_metadata"},
+    {LeftOutPath::WITHHELD, "withheld"},         {LeftOutPath::SPECIAL_FILE, "special_file"},
+    {LeftOutPath::EMPTY_FOLDER, "empty_folder"}, {LeftOutPath::TOO_LARGE, "too_large"},
+    {LeftOutPath::TOO_DEEP, "too_deep"},
+};
+
+absl::Status FalseClaim(std::string_view path) {
+  return Error(ErrorCode::kRunnerFailed,
+               Cat("the exporter reported an impossible change to ", OneLine(path, 200)));
+}
+
+std::string ContentKey(const store::FileVersion& version) {
+  return Cat(version.mode(), " ", version.sha256());
+}
+
+}  // namespace
+
+ChangeBuilder::ChangeBuilder(const Snapshot* snapshot, const runner::ExportFacts& facts,
+                             Blobs blobs, uint64_t max_file_bytes)
+    : snapshot_(snapshot),
+      withheld_(facts.withheld().begin(), facts.withheld().end()),
+      blobs_(std::move(blobs)),
+      max_file_bytes_(max_file_bytes) {}
+
+absl::Status ChangeBuilder::CheckClaim(const runner::ChangedPath& changed,
+                                       const std::string& content) const {
+  const std::string& path = changed.path();
+  const uint32_t mode = changed.mode();
+  const bool is_link = mode == kGitLink && !content.empty() && content.size() < PATH_MAX &&
+                       content.find('\0') == std::string::npos;
+  if (!IsPatchablePath(path) || files_.contains(path) ||
+      !(is_link || mode == 0 || mode == kGitFile || mode == kGitExecutable)) {
+    return FalseClaim(path);
+  }
+  for (std::string_view part = path; !part.empty(); part = ParentOf(part)) {
+    if (withheld_.contains(part)) return FalseClaim(path);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ChangeBuilder::AddChanged(const runner::ChangedPath& changed,
+                                       const std::string& content) {
+  RETURN_IF_ERROR(CheckClaim(changed, content));
+  const auto old_file = snapshot_->Read(changed.path(), max_file_bytes_);
+  if (ErrnoOf(old_file.status()) == EFBIG) {
+    LeftOutPath too_large;
+    too_large.set_path(changed.path());
+    too_large.set_reason(LeftOutPath::TOO_LARGE);
+    return AddLeftOut(too_large);
+  }
+  RETURN_IF_ERROR(old_file.status());
+  if (old_file->git_mode == changed.mode() &&
+      (changed.mode() == 0 || old_file->content == content)) {
+    return absl::OkStatus();
+  }
+  store::FileChange& file = files_[changed.path()];
+  file.set_path(changed.path());
+  if (old_file->git_mode != 0) {
+    file.mutable_before()->set_mode(old_file->git_mode);
+    ASSIGN_OR_RETURN(*file.mutable_before()->mutable_sha256(), blobs_.Put(old_file->content));
+  }
+  if (changed.mode() != 0) {
+    file.mutable_after()->set_mode(changed.mode());
+    ASSIGN_OR_RETURN(*file.mutable_after()->mutable_sha256(), blobs_.Put(content));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ChangeBuilder::AddLeftOut(const LeftOutPath& left_out) {
+  for (const auto& [reason, name] : kReasons) {
+    if (reason != left_out.reason() || left_out.path().size() >= PATH_MAX) continue;
+    left_out_[left_out.path()] = name;
+    return absl::OkStatus();
+  }
+  return FalseClaim(left_out.path());
+}
+
+// Only a file that kept its bytes and mode is a rename. Empty files are all alike, so never.
+void ChangeBuilder::PairRenames() {
+  const std::string empty = Sha256("");
+  std::multimap<std::string, std::string> deleted;
+  for (const auto& [path, file] : files_) {
+    if (!file.has_after() && file.before().sha256() != empty) {
+      deleted.emplace(ContentKey(file.before()), path);
+    }
+  }
+  std::vector<std::string> sources;
+  for (auto& [path, file] : files_) {
+    if (file.has_before()) continue;
+    const auto [source, end] = deleted.equal_range(ContentKey(file.after()));
+    if (source == end) continue;
+    file.set_old_path(source->second);
+    *file.mutable_before() = file.after();
+    sources.push_back(source->second);
+    deleted.erase(source);
+  }
+  for (const std::string& path : sources) files_.erase(path);
+}
+
+absl::StatusOr<store::ChangeSet> ChangeBuilder::Finish() {
+  for (const auto& [path, file] : files_) {
+    if (!file.has_after()) continue;
+    // Nothing is written beneath a file or a link of the same change.
+    for (std::string_view folder = ParentOf(path); !folder.empty(); folder = ParentOf(folder)) {
+      const auto other = files_.find(folder);
+      if (other != files_.end() && other->second.has_after()) return FalseClaim(path);
+    }
+  }
+  PairRenames();
+  RETURN_IF_ERROR(blobs_.Sync());
+  store::ChangeSet change;
+  for (auto& [path, file] : files_) *change.add_files() = std::move(file);
+  for (const auto& [path, reason] : left_out_) {
+    store::LeftOut& entry = *change.add_left_out();
+    entry.set_path(path);
+    entry.set_reason(reason);
+  }
+  return change;
+}
+
+}  // namespace transom

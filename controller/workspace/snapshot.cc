@@ -1,0 +1,210 @@
+#include "controller/workspace/snapshot.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <climits>
+#include <optional>
+#include <set>
+
+#include "common/files.h"
+#include "common/git_mode.h"
+#include "common/paths.h"
+#include "common/text.h"
+#include "controller/workspace/digest.h"
+#include "controller/workspace/file_copy.h"
+#include "controller/workspace/source_walk.h"
+
+// The snapshots of one tree are a family, in <folder>/<family>/<name>/. Each holds `tree`, `index`
+// (written last) and, for a second layer, `base`. <family>/latest names the newest. The family's
+// lock is held to add or remove one.
+namespace transom {
+namespace {
+
+// A copy is not synced, so one from before a reboot is never built upon. What is withheld shapes
+// the copied git index.
+std::string FamilyOf(const std::string& workspace, const SourceListing& listing) {
+  Digest digest;
+  digest.Add(ReadFileAt(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64).value_or(RandomId()));
+  digest.Add(workspace);
+  for (const std::string& path : listing.withheld) digest.Add(std::string_view("\0", 1)).Add(path);
+  return digest.Finish().substr(0, 24);
+}
+
+std::string ReadName(const std::string& folder, std::string_view file) {
+  return ReadFileAt(AT_FDCWD, JoinPath(folder, file), 64).value_or("");
+}
+
+std::optional<store::SnapshotIndex> ReadIndex(const std::string& family, const std::string& name) {
+  const auto bytes = ReadFileAt(AT_FDCWD, Cat(family, "/", name, "/index"), INT_MAX);
+  store::SnapshotIndex index;
+  if (name.empty() || !bytes.ok() || !index.ParseFromString(*bytes)) return std::nullopt;
+  return index;
+}
+
+absl::Status WriteWhole(const std::string& path, std::string_view bytes) {
+  const std::string draft = path + ".new";
+  RETURN_IF_ERROR(WriteFileAt(AT_FDCWD, draft, bytes));
+  if (rename(draft.c_str(), path.c_str()) != 0)
+    return ErrnoError(errno, Cat("cannot write ", path));
+  return absl::OkStatus();
+}
+
+// Each second layer repeats the changes of the last, so past this share a whole copy pays.
+bool IsWorthALayer(const LayerContents& contents, const store::SnapshotIndex& whole) {
+  constexpr uint64_t kBytesPerEntry = 16384;  // Roughly what making a file costs.
+  uint64_t part = contents.whiteouts.size() * kBytesPerEntry;
+  uint64_t total = 0;
+  for (const auto* entry : contents.entries) part += entry->size() + kBytesPerEntry;
+  for (const auto& entry : whole.entries()) total += entry.size() + kBytesPerEntry;
+  return part * 3 < total;
+}
+
+absl::Status WriteSnapshot(const std::string& folder, const std::string& base,
+                           const LayerContents& contents, const store::SnapshotIndex& index,
+                           LayerJob job) {
+  job.target = JoinPath(folder, "tree");
+  RETURN_IF_ERROR(MakeFolders(folder, 0700));
+  RETURN_IF_ERROR(MakeSandboxFolder(job.target, 0755));
+  RETURN_IF_ERROR(WriteLayer(contents, job));
+  if (contents.has_base) RETURN_IF_ERROR(WriteFileAt(AT_FDCWD, JoinPath(folder, "base"), base));
+  return WriteWhole(JoinPath(folder, "index"), index.SerializeAsString());
+}
+
+// Returns the name of a snapshot that matches `index`.
+absl::StatusOr<std::string> FindOrWrite(const std::string& family, store::SnapshotIndex& index,
+                                        const LayerJob& job) {
+  const std::string latest = ReadName(family, "latest");
+  std::string base = ReadName(JoinPath(family, latest), "base");
+  std::optional<LayerContents> contents;
+  if (const auto last = ReadIndex(family, latest)) {
+    contents = LayerOver(*last, index);
+    if (contents->entries.empty() && contents->whiteouts.empty()) return latest;
+    if (base.empty()) {
+      base = latest;
+    } else {
+      const auto whole = ReadIndex(family, base);
+      contents = whole ? std::optional(LayerOver(*whole, index)) : std::nullopt;
+    }
+  }
+  if (!contents || !IsWorthALayer(*contents, index)) contents = WholeLayer(index);
+
+  // Built under one fixed name, so that the next copy clears away a killed one.
+  const std::string draft = JoinPath(family, "draft");
+  std::string name = RandomId();
+  RETURN_IF_ERROR(RemoveTree(AT_FDCWD, draft));
+  if (const auto written = WriteSnapshot(draft, base, *contents, index, job); !written.ok()) {
+    RemoveTree(AT_FDCWD, draft).IgnoreError();
+    return written;
+  }
+  if (rename(draft.c_str(), JoinPath(family, name).c_str()) != 0) {
+    return ErrnoError(errno, Cat("cannot rename ", draft));
+  }
+  RETURN_IF_ERROR(WriteWhole(JoinPath(family, "latest"), name));
+  return name;
+}
+
+std::vector<std::string> WarningsAbout(const SourceListing& listing, const GitFacts& git) {
+  std::vector<std::string> warnings;
+  if (!listing.unreadable.empty()) {
+    warnings.push_back(Cat("the copy lacks ", Count(listing.unreadable.size(), "path"),
+                           " that you cannot read, such as ", OneLine(listing.unreadable[0], 200),
+                           ". List them under workspace.exclude to silence this."));
+  }
+  for (const std::string& index : git.unreadable_indexes) {
+    warnings.push_back(Cat("cannot read the git index ", OneLine(index),
+                           " (split, sparse and SHA-256 ones are not supported), so edits to "
+                           "ignored files that already exist will be in the diff."));
+  }
+  return warnings;
+}
+
+}  // namespace
+
+absl::StatusOr<Snapshot> Snapshot::Open(const std::string& folder, const std::string& id) {
+  Snapshot snapshot;
+  snapshot.id_ = id;
+  std::vector<std::string> members = {JoinPath(folder, id)};
+  if (const std::string base = ReadName(members[0], "base"); !base.empty()) {
+    members.push_back(JoinPath(ParentOf(members[0]), base));
+  }
+  for (const std::string& member : members) {
+    ASSIGN_OR_RETURN(snapshot.locks_.emplace_back(), LockFolder(member, LOCK_SH));
+    snapshot.layers_.push_back(JoinPath(member, "tree"));
+  }
+  return snapshot;
+}
+
+absl::StatusOr<Snapshot::File> Snapshot::Read(const std::string& path, size_t max_bytes) const {
+  for (const UniqueFd& member : locks_) {
+    const std::string name = JoinPath("tree", path);
+    const auto found = OpenBeneath(member.get(), name, O_PATH | O_NOFOLLOW);
+    const int error = ErrnoOf(found.status());
+    if (error == ENOENT) continue;
+    // A whiteout, a file or a link stands where a folder of the path would be.
+    if (error == ENOTDIR || error == ELOOP) break;
+    RETURN_IF_ERROR(found.status());
+    struct stat info{};
+    if (fstat(found->get(), &info) != 0) return ErrnoError(errno, Cat("cannot read ", path));
+    File file{.git_mode = GitModeOf(info.st_mode)};
+    if (file.git_mode == 0) break;
+    if (static_cast<uint64_t>(info.st_size) > max_bytes) return ErrnoError(EFBIG, path);
+    ASSIGN_OR_RETURN(file.content, file.git_mode == kGitLink
+                                       ? ReadLinkAt(found->get(), "")
+                                       : ReadFileBeneath(member.get(), name, max_bytes));
+    return file;
+  }
+  return File();
+}
+
+absl::StatusOr<TakenSnapshot> TakeSnapshot(const std::string& folder,
+                                           const SnapshotRequest& request) {
+  const auto source = OpenAt(AT_FDCWD, request.workspace, O_RDONLY | O_DIRECTORY);
+  if (!source.ok()) {
+    return Error(ErrorCode::kBadWorkspace,
+                 Cat(MessageOf(source.status()), ". Name a folder that you can read with -C."));
+  }
+  ASSIGN_OR_RETURN(SourceListing listing,
+                   WalkSource(source->get(), request.policy, request.private_paths, request.stop));
+  GitFacts git = ReadGitFacts(request.workspace, listing, request.user_ignore_file);
+
+  const std::string family_name = FamilyOf(request.workspace, listing);
+  const std::string family = JoinPath(folder, family_name);
+  RETURN_IF_ERROR(MakeFolders(family, 0700));
+  ASSIGN_OR_RETURN(const UniqueFd lock, LockFolder(family, LOCK_EX));
+  const LayerJob job{.source = source->get(),
+                     .git = &git,
+                     .on_progress = request.on_progress,
+                     .stop = request.stop};
+  ASSIGN_OR_RETURN(const std::string name, FindOrWrite(family, listing.index, job));
+  ASSIGN_OR_RETURN(Snapshot snapshot, Snapshot::Open(folder, JoinPath(family_name, name)));
+  std::vector<std::string> warnings = WarningsAbout(listing, git);
+  return TakenSnapshot{.snapshot = std::move(snapshot),
+                       .facts = std::move(git.for_export),
+                       .warnings = std::move(warnings)};
+}
+
+absl::Status RemoveUnusedSnapshots(const std::string& folder, const std::string& id,
+                                   const std::function<bool(const std::string& id)>& is_needed) {
+  const std::string family = JoinPath(folder, ParentOf(id));
+  ASSIGN_OR_RETURN(const UniqueFd lock, LockFolder(family, LOCK_EX));
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(lock.get()));
+  std::set<std::string> kept = {"latest"};
+  for (const std::string& name : names) {
+    // A run is recorded while it has its snapshot open, so the lock comes before the question.
+    if (LockFolder(JoinPath(family, name), LOCK_EX | LOCK_NB).ok() &&
+        !is_needed(JoinPath(ParentOf(id), name))) {
+      continue;
+    }
+    kept.insert({name, ReadName(JoinPath(family, name), "base")});
+  }
+  if (!kept.contains(ReadName(family, "latest"))) kept.erase("latest");
+  // The pointer goes first, so that nothing is ever built on a half-removed snapshot.
+  if (!kept.contains("latest")) RETURN_IF_ERROR(RemoveTree(lock.get(), "latest"));
+  for (const std::string& name : names) {
+    if (!kept.contains(name)) RETURN_IF_ERROR(RemoveTree(lock.get(), name));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace transom

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "common/status.h"
+#include "common/unique_fd.h"
+#include "controller/policy/policy.h"
+#include "controller/workspace/layer_writer.h"
+#include "transom/runner/link.pb.h"
+
+namespace transom {
+
+// An immutable copy of a workspace: one whole layer, and perhaps a second with what has changed
+// since. It cannot be removed while this object lives.
+class Snapshot {
+ public:
+  // `folder` holds all snapshots.
+  static absl::StatusOr<Snapshot> Open(const std::string& folder, const std::string& id);
+
+  const std::string& id() const { return id_; }
+  const std::vector<std::string>& layers() const { return layers_; }  // Top first.
+
+  struct File {
+    uint32_t git_mode = 0;  // 0 if the snapshot has no file or link there.
+    std::string content;
+  };
+  // Follows no link. Fails with EFBIG past `max_bytes`.
+  absl::StatusOr<File> Read(const std::string& path, size_t max_bytes) const;
+
+ private:
+  std::string id_;
+  std::vector<std::string> layers_;
+  std::vector<UniqueFd> locks_;
+};
+
+struct SnapshotRequest {
+  std::string workspace;
+  WorkspacePolicy policy;
+  std::vector<std::string> private_paths;
+  std::string user_ignore_file;
+  std::function<void(const CopyProgress&)> on_progress;
+  std::stop_token stop;
+};
+
+struct TakenSnapshot {
+  Snapshot snapshot;
+  runner::ExportFacts facts;
+  std::vector<std::string> warnings;
+};
+
+// Blocks. An unchanged tree reuses its last snapshot, and a changed one copies what changed.
+absl::StatusOr<TakenSnapshot> TakeSnapshot(const std::string& folder,
+                                           const SnapshotRequest& request);
+
+// Removes the snapshots of the same tree as `id` that are not open, needed, or the base of one that
+// is.
+absl::Status RemoveUnusedSnapshots(const std::string& folder, const std::string& id,
+                                   const std::function<bool(const std::string& id)>& is_needed);
+
+}  // namespace transom

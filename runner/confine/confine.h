@@ -1,0 +1,14 @@
+#pragma once
+
+#include "common/identity.h"
+#include "common/status.h"
+#include "runner/confine/seccomp.h"
+#include "transom/runner/link.pb.h"
+
+namespace transom::runner {
+
+// Raises every wall around the calling process, which came from ForkIntoNamespaces. After an error
+// the process is half confined and must exit.
+absl::Status Confine(const Plan& plan, const HostIdentity& identity, const SyscallFilter& filter);
+
+}  // namespace transom::runner

@@ -1,0 +1,76 @@
+#include "runner/confine/credentials.h"
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <linux/keyctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "runner/confine/diagnosis.h"
+
+namespace transom::runner {
+namespace {
+
+// `mask` covers capabilities 0 to 31; all the higher ones go.
+absl::Status KeepOnlyCapabilities(uint32_t mask) {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+  std::array<__user_cap_data_struct, 2> sets{{{.effective = mask, .permitted = mask}, {}}};
+  if (syscall(SYS_capset, &header, sets.data()) != 0) {
+    return ErrnoError(errno, "cannot drop capabilities");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EmptyBoundingSet() {
+  int capability = 0;
+  while (prctl(PR_CAPBSET_DROP, capability) == 0) ++capability;
+  // EINVAL is the kernel's answer past its last capability.
+  if (errno != EINVAL || capability == 0) return ErrnoError(errno, "cannot empty the bounding set");
+  return absl::OkStatus();
+}
+
+absl::Status ForbidCoreDumps() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_CORE, &limit) == 0) {
+    // One byte, not zero: only that value also stops a core piped to a handler on the host.
+    limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(1, limit.rlim_max);
+    if (setrlimit(RLIMIT_CORE, &limit) == 0) return absl::OkStatus();
+  }
+  return ErrnoError(errno, "cannot forbid core dumps");
+}
+
+}  // namespace
+
+absl::Status TakeHostIdentity(const HostIdentity& identity) {
+  if (!identity.from_root) return absl::OkStatus();
+  if (prctl(PR_SET_KEEPCAPS, 1) != 0 || setgroups(0, nullptr) != 0 ||
+      setresgid(identity.gid, identity.gid, identity.gid) != 0 ||
+      setresuid(identity.uid, identity.uid, identity.uid) != 0) {
+    return StepError(Step::kIdentity, errno, Cat("cannot become user ", identity.uid));
+  }
+  // Kept until the user namespace is made, for hosts that let only administrators make one.
+  RETURN_IF_ERROR(KeepOnlyCapabilities(1U << CAP_SYS_ADMIN));
+  if (setuid(0) == 0 || setgid(0) == 0) return absl::InternalError("root could be regained");
+  return absl::OkStatus();
+}
+
+absl::Status DropPrivileges(Keep keep) {
+  // May fail on a full key quota. The syscall filter is the wall: it refuses every key call.
+  syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
+  RETURN_IF_ERROR(ForbidCoreDumps());
+  RETURN_IF_ERROR(EmptyBoundingSet());
+  RETURN_IF_ERROR(KeepOnlyCapabilities(keep == Keep::kReadAnyMode ? 1U << CAP_DAC_READ_SEARCH : 0));
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) {
+    return ErrnoError(errno, "cannot set no-new-privileges");
+  }
+  if (prctl(PR_SET_DUMPABLE, 0) != 0) return ErrnoError(errno, "cannot shut out debuggers");
+  if (setsid() < 0) return ErrnoError(errno, "cannot start a session");
+  return absl::OkStatus();
+}
+
+}  // namespace transom::runner

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "common/identity.h"
+#include "common/status.h"
+
+namespace transom::runner {
+
+// Root becomes the sandbox's host id for good. An ordinary user already is that id.
+absl::Status TakeHostIdentity(const HostIdentity& identity);
+
+enum class Keep {
+  kNothing,
+  // For the exporter, which must read what a command left at mode 000. The capability reaches only
+  // files that the sandbox's id owns.
+  kReadAnyMode,
+};
+
+// Drops capabilities and the session keyring, sets no-new-privileges, and shuts out debuggers and
+// core dumps.
+absl::Status DropPrivileges(Keep keep);
+
+}  // namespace transom::runner

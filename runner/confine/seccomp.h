@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/status.h"
+
+namespace transom::runner {
+
+// The calls that ordinary programs make. Any other fails with ENOSYS, so that libraries fall back,
+// and a call through another architecture's entry ends the process.
+class SyscallFilter {
+ public:
+  static absl::StatusOr<SyscallFilter> Compile();
+
+  // Needs no-new-privileges.
+  absl::Status Install() const;
+
+ private:
+  std::vector<std::string> programs_;  // BPF.
+};
+
+}  // namespace transom::runner

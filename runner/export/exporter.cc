@@ -1,0 +1,225 @@
+#include "runner/export/exporter.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "common/files.h"
+#include "common/paths.h"
+#include "runner/export/reporter.h"
+#include "runner/export/source_facts.h"
+#include "runner/export/tree_node.h"
+
+namespace transom::runner {
+namespace {
+
+constexpr size_t kMaxIgnoreFileBytes = size_t{1} << 20;
+// These leave room for the workspace's own path, and keep three descriptors a level affordable.
+constexpr size_t kMaxPathBytes = 3072;
+constexpr int kMaxDepth = 200;
+
+// One folder as one of the two trees has it.
+struct Side {
+  UniqueFd fd;
+  IgnoreRules rules;
+  bool ignored = false;
+};
+
+struct Folder {
+  std::string path;
+  int depth = 0;
+  Side before;
+  Side after;
+  UniqueFd upper;
+  bool replaced = false;  // A file of the patch takes its place, so all that it held must go.
+};
+
+// One name in a Folder.
+struct Entry {
+  std::string name;
+  std::string path;
+  TreeNode before;
+  TreeNode after;
+  TreeNode upper;
+};
+
+class Exporter {
+ public:
+  Exporter(Reporter* reporter, SourceFacts facts) : reporter_(reporter), facts_(std::move(facts)) {}
+
+  absl::Status Run(const ExportJob& job) {
+    Folder root{.before = {.rules = facts_.OuterRules()}, .after = {.rules = facts_.OuterRules()}};
+    ASSIGN_OR_RETURN(root.before.fd, OpenAt(AT_FDCWD, job.old_tree(), O_RDONLY | O_DIRECTORY));
+    ASSIGN_OR_RETURN(root.after.fd, OpenAt(AT_FDCWD, job.new_tree(), O_RDONLY | O_DIRECTORY));
+    ASSIGN_OR_RETURN(root.upper, OpenAt(AT_FDCWD, job.upper(), O_RDONLY | O_DIRECTORY));
+    return CompareFolder(root).status();
+  }
+
+ private:
+  // Returns whether the patch adds or changes a file beneath the folder.
+  absl::StatusOr<bool> CompareFolder(Folder& folder) {
+    for (Side* side : {&folder.before, &folder.after}) {
+      if (!side->fd.valid() || side->ignored) continue;
+      const auto rules = ReadFileBeneath(side->fd.get(), ".gitignore", kMaxIgnoreFileBytes);
+      if (rules.ok()) side->rules.Add(facts_.FromRepositoryRoot(folder.path), *rules);
+    }
+    const uint64_t written_before = written_;
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, NamesToCompare(folder));
+    for (const std::string& name : names) {
+      Entry entry{.name = name, .path = JoinPath(folder.path, name)};
+      ASSIGN_OR_RETURN(entry.before, TreeNode::Find(folder.before.fd.get(), name));
+      ASSIGN_OR_RETURN(entry.after, TreeNode::Find(folder.after.fd.get(), name));
+      ASSIGN_OR_RETURN(entry.upper, TreeNode::Find(folder.upper.get(), name));
+      RETURN_IF_ERROR(Compare(folder, entry));
+    }
+    return written_ > written_before;
+  }
+
+  static absl::StatusOr<std::vector<std::string>> NamesToCompare(const Folder& folder) {
+    ASSIGN_OR_RETURN(const auto before, NamesIn(folder.before.fd));
+    ASSIGN_OR_RETURN(const auto after, NamesIn(folder.after.fd));
+    ASSIGN_OR_RETURN(const auto upper, NamesIn(folder.upper));
+    std::vector<std::string> inherited;
+    std::ranges::set_difference(after, upper, std::back_inserter(inherited));
+    // Names that the upper layer lacks come from one lower folder. That is this folder's own unless
+    // it was renamed, and one inode tells which.
+    if (!inherited.empty()) {
+      ASSIGN_OR_RETURN(const auto old_node, TreeNode::Find(folder.before.fd.get(), inherited[0]));
+      ASSIGN_OR_RETURN(const auto new_node, TreeNode::Find(folder.after.fd.get(), inherited[0]));
+      if (!old_node.IsSameInode(new_node)) inherited.clear();
+    }
+    std::vector<std::string> all;
+    std::ranges::set_union(before, after, std::back_inserter(all));
+    std::vector<std::string> names;
+    std::ranges::set_difference(all, inherited, std::back_inserter(names));
+    return names;
+  }
+
+  absl::Status Compare(const Folder& parent, const Entry& entry) {
+    if (!entry.before.exists() && !entry.after.exists()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool same, entry.before.IsSameBlob(entry.after));
+    if (same) return absl::OkStatus();
+    if (IsGitFolderName(entry.name)) {
+      ASSIGN_OR_RETURN(const bool trivial, OnlyIndexChanged(entry));
+      return trivial ? absl::OkStatus() : LeaveOut(entry, LeftOutPath::GIT_METADATA);
+    }
+    if (const auto reason = ReasonToLeaveOut(parent, entry)) return LeaveOut(entry, *reason);
+
+    const bool was_folder = entry.before.is_folder();
+    const bool is_folder = entry.after.is_folder();
+    if (was_folder && is_folder) return Descend(parent, entry, false).status();
+    // What is new comes first: if it goes in the patch, what it replaces must go too.
+    ASSIGN_OR_RETURN(const bool written, AddNew(parent, entry));
+    const bool must_go = written || parent.replaced;
+    if (was_folder) return Descend(parent, entry, must_go).status();
+    if (!entry.before.exists() || (entry.after.is_blob() && written)) return absl::OkStatus();
+    if (!must_go && WasIgnored(parent, entry)) {
+      return entry.after.exists() ? absl::OkStatus() : LeaveOut(entry, LeftOutPath::IGNORED);
+    }
+    return reporter_->Deleted(entry.path);
+  }
+
+  // Reasons that hold for both sides of an entry.
+  std::optional<LeftOutPath::Reason> ReasonToLeaveOut(const Folder& parent,
+                                                      const Entry& entry) const {
+    if (facts_.IsWithheld(entry.path)) return LeftOutPath::WITHHELD;
+    if (entry.path.size() > kMaxPathBytes || parent.depth >= kMaxDepth)
+      return LeftOutPath::TOO_DEEP;
+    // git refuses a whole patch that makes .gitmodules a link.
+    if (entry.after.is_link() && absl::EqualsIgnoreCase(entry.name, ".gitmodules")) {
+      return LeftOutPath::GIT_METADATA;
+    }
+    const bool ignored = (!entry.before.exists() || WasIgnored(parent, entry)) &&
+                         (!entry.after.exists() || IsIgnored(parent, entry));
+    if (ignored && !parent.replaced) return LeftOutPath::IGNORED;
+    if (entry.after.is_blob() && !reporter_->HasRoomFor(entry.after.size())) {
+      return LeftOutPath::TOO_LARGE;
+    }
+    return std::nullopt;
+  }
+
+  // Handles the new side of an entry that is not a folder on both sides. Returns whether the patch
+  // writes at or beneath its path.
+  absl::StatusOr<bool> AddNew(const Folder& parent, const Entry& entry) {
+    if (!entry.after.exists()) return false;
+    const bool edited = entry.before.is_blob() && entry.after.is_blob();
+    if (!edited && IsIgnored(parent, entry)) {
+      RETURN_IF_ERROR(LeaveOut(entry, LeftOutPath::IGNORED));
+      return false;
+    }
+    if (entry.after.is_folder()) return Descend(parent, entry, false);
+    if (!entry.after.is_blob()) {
+      RETURN_IF_ERROR(LeaveOut(entry, LeftOutPath::SPECIAL_FILE));
+      return false;
+    }
+    RETURN_IF_ERROR(reporter_->Changed(entry.path, entry.after));
+    ++written_;
+    return true;
+  }
+
+  absl::StatusOr<bool> Descend(const Folder& parent, const Entry& entry, bool replaced) {
+    const auto side_of = [&](const Side& outer) {
+      return Side{.rules = outer.rules, .ignored = Ignores(outer, entry.path, true)};
+    };
+    Folder folder{.path = entry.path,
+                  .depth = parent.depth + 1,
+                  .before = side_of(parent.before),
+                  .after = side_of(parent.after),
+                  .replaced = replaced};
+    ASSIGN_OR_RETURN(folder.before.fd, entry.before.OpenFolder());
+    ASSIGN_OR_RETURN(folder.after.fd, entry.after.OpenFolder());
+    ASSIGN_OR_RETURN(folder.upper, entry.upper.OpenFolder());
+    if (!entry.before.is_folder()) {
+      ASSIGN_OR_RETURN(const auto names, NamesIn(folder.after.fd));
+      if (names.empty()) RETURN_IF_ERROR(LeaveOut(entry, LeftOutPath::EMPTY_FOLDER));
+    }
+    return CompareFolder(folder);
+  }
+
+  bool Ignores(const Side& side, const std::string& path, bool is_folder) const {
+    return side.ignored || side.rules.Matches(facts_.FromRepositoryRoot(path), is_folder);
+  }
+
+  // Each side goes by its own tree's rules, so a new rule cannot hide an edit to an old file.
+  bool WasIgnored(const Folder& parent, const Entry& entry) const {
+    return Ignores(parent.before, entry.path, entry.before.is_folder()) &&
+           !facts_.tracked_unknown() && !facts_.Tracks(entry.path);
+  }
+
+  bool IsIgnored(const Folder& parent, const Entry& entry) const {
+    return Ignores(parent.after, entry.path, entry.after.is_folder()) && !facts_.Tracks(entry.path);
+  }
+
+  // `git status` rewrites the index, which is not worth a reviewer's attention.
+  static absl::StatusOr<bool> OnlyIndexChanged(const Entry& entry) {
+    if (!entry.before.is_folder() || !entry.upper.is_folder()) return false;
+    ASSIGN_OR_RETURN(const UniqueFd folder, entry.upper.OpenFolder());
+    ASSIGN_OR_RETURN(const auto names, NamesIn(folder));
+    ASSIGN_OR_RETURN(const UniqueFd merged, entry.after.OpenFolder());
+    ASSIGN_OR_RETURN(const TreeNode head, TreeNode::Find(merged.get(), "HEAD"));
+    return head.exists() &&
+           std::ranges::all_of(names, [](const std::string& name) { return name == "index"; });
+  }
+
+  absl::Status LeaveOut(const Entry& entry, LeftOutPath::Reason reason) {
+    const TreeNode& node = entry.after.exists() ? entry.after : entry.before;
+    return reporter_->LeftOut(node.is_folder() ? entry.path + "/" : entry.path, reason);
+  }
+
+  Reporter* reporter_;
+  SourceFacts facts_;
+  uint64_t written_ = 0;
+};
+
+}  // namespace
+
+absl::Status ExportChanges(int link, const ExportJob& job) {
+  ASSIGN_OR_RETURN(SourceFacts facts, SourceFacts::Load(job.facts()));
+  Reporter reporter(link, job);
+  RETURN_IF_ERROR(Exporter(&reporter, std::move(facts)).Run(job));
+  return reporter.Done();
+}
+
+}  // namespace transom::runner

@@ -1,0 +1,76 @@
+#include "runner/launcher.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+
+#include "common/framing.h"
+#include "common/identity.h"
+#include "runner/confine/confine.h"
+#include "runner/confine/diagnosis.h"
+#include "runner/confine/namespaces.h"
+#include "runner/confine/seccomp.h"
+#include "runner/export/exporter.h"
+#include "runner/process/descriptors.h"
+#include "runner/process/supervisor.h"
+#include "transom/runner/link.pb.h"
+
+namespace transom::runner {
+namespace {
+
+// What every sandbox needs, worked out once.
+struct Host {
+  HostIdentity identity;
+  HostFacts facts;
+  absl::StatusOr<SyscallFilter> filter;
+};
+
+absl::Status RunPlan(int link, const Host& host) {
+  RETURN_IF_ERROR(CloseDescriptorsExcept(link));
+  Plan plan;
+  RETURN_IF_ERROR(ReceiveFrame(link, plan));
+  const absl::Status confined = Confine(plan, host.identity, *host.filter);
+  if (!confined.ok()) return absl::UnavailableError(Diagnose(confined, host.facts));
+  Event ready;
+  ready.set_ready(true);
+  RETURN_IF_ERROR(SendFrame(link, ready));
+  return plan.has_serve() ? Supervise(link, plan.serve())
+                          : ExportChanges(link, plan.export_changes());
+}
+
+// The life of pid 1. When it ends, the kernel ends every other process in the sandbox.
+[[noreturn]] void BeSandbox(int link, const Host& host) {
+  std::signal(SIGCHLD, SIG_DFL);
+  const absl::Status status = RunPlan(link, host);
+  if (!status.ok()) {
+    Event event;
+    event.set_failure(std::string(MessageOf(status)));
+    SendFrame(link, event).IgnoreError();
+  }
+  _exit(status.ok() ? 0 : 1);
+}
+
+absl::Status Launch(int link, const Host& host) {
+  RETURN_IF_ERROR(host.filter.status());
+  ASSIGN_OR_RETURN(const SocketPair sockets, MakeSocketPair(SOCK_STREAM));
+  ASSIGN_OR_RETURN(const UniqueFd pidfd, ForkIntoNamespaces(host.identity));
+  if (!pidfd.valid()) BeSandbox(sockets.far.get(), host);
+  const std::array descriptors = {sockets.near.get(), pidfd.get()};
+  return SendPacket(link, "launched", descriptors);
+}
+
+}  // namespace
+
+void ServeLaunches(int link) {
+  // The controller waits on pidfds, so the kernel may reap.
+  std::signal(SIGCHLD, SIG_IGN);
+  const Host host{
+      .identity = SandboxIdentity(), .facts = ReadHostFacts(), .filter = SyscallFilter::Compile()};
+  while (ReceivePacket(link).ok()) {
+    const absl::Status launched = Launch(link, host);
+    if (!launched.ok()) SendPacket(link, Diagnose(launched, host.facts)).IgnoreError();
+  }
+}
+
+}  // namespace transom::runner

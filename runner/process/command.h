@@ -1,0 +1,70 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "common/status.h"
+#include "common/unique_fd.h"
+#include "transom/runner/link.pb.h"
+
+namespace transom::runner {
+
+struct CommandSpec {
+  std::vector<std::string> argv;
+  Execute::Input input = Execute::NONE;
+  bool merge_output = false;
+  absl::Duration timeout = absl::InfiniteDuration();
+};
+
+// One command and its streams. It makes the calling process a subreaper, so each command needs a
+// worker process of its own.
+class Command {
+ public:
+  struct Listener {
+    std::function<void(int stream, std::string_view bytes)> on_output;  // Stream 1 or 2.
+    std::function<void()> on_input_taken;
+    int control = -1;  // Watched while the command runs.
+    std::function<void()> on_control;
+  };
+
+  explicit Command(Listener listener) : listener_(std::move(listener)) {}
+
+  // Returns when the command's own process ends, whatever it left in the background. A time-out
+  // ends all of its processes. A program that cannot start is an Exit with `spawn_errno`.
+  absl::StatusOr<Exit> Run(const CommandSpec& spec);
+
+  // For on_control. Empty bytes end the input.
+  void Feed(std::string bytes);
+  void CloseOutput(int stream);
+
+  // Reads and drops output until background processes close it, so that they never get SIGPIPE.
+  void Linger();
+
+ private:
+  absl::StatusOr<UniqueFd> OpenInput(Execute::Input kind);
+  absl::StatusOr<int> Spawn(const CommandSpec& spec);
+  absl::Status Pump(absl::Time deadline);
+  void ReadOutput(size_t index);
+  void WriteInput();
+  void Reap();
+  absl::Status CollectLastOutput();
+  bool HasOpenOutput() const { return outputs_[0].valid() || outputs_[1].valid(); }
+
+  Listener listener_;
+  pid_t pid_ = -1;
+  std::optional<int> wait_status_;
+  UniqueFd children_;
+  std::array<UniqueFd, 2> outputs_;
+  UniqueFd input_;
+  bool input_is_terminal_ = false;
+  std::string pending_input_;
+};
+
+}  // namespace transom::runner

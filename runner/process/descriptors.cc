@@ -1,0 +1,33 @@
+#include "runner/process/descriptors.h"
+
+#include <sys/signalfd.h>
+
+#include <climits>
+#include <csignal>
+
+namespace transom::runner {
+
+absl::Status CloseDescriptorsExcept(int keep) {
+  if ((keep > 3 && close_range(3, keep - 1, 0) != 0) || close_range(keep + 1, UINT_MAX, 0) != 0) {
+    return ErrnoError(errno, "cannot close inherited descriptors");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<UniqueFd> WatchChildren() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  UniqueFd watch(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!watch.valid()) return ErrnoError(errno, "cannot watch child processes");
+  return watch;
+}
+
+void ClearChildSignals(int watch) {
+  signalfd_siginfo signal{};
+  while (read(watch, &signal, sizeof signal) > 0) {
+  }
+}
+
+}  // namespace transom::runner

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "transom/runner/link.pb.h"
+
+namespace transom::runner {
+
+// Carries out one call in a fresh child of the supervisor and sends its events to `socket`. Each
+// call has its own process so that a slow or crashing one harms no other.
+[[noreturn]] void BeWorker(int socket, const std::string& workspace, const Request& request);
+
+}  // namespace transom::runner
