@@ -58,13 +58,15 @@ absl::Status Error(ErrorCode code, std::string_view message) {
   return status;
 }
 
-ErrorCode CodeOf(const absl::Status& status) {
-  if (const auto name = status.GetPayload(kCodePayload)) {
-    for (const CodeRow& row : kCodes) {
-      if (*name == row.name) return row.code;
-    }
+ErrorCode CodeNamed(std::string_view name) {
+  for (const CodeRow& row : kCodes) {
+    if (name == row.name) return row.code;
   }
   return ErrorCode::kInternal;
+}
+
+ErrorCode CodeOf(const absl::Status& status) {
+  return CodeNamed(std::string(status.GetPayload(kCodePayload).value_or(absl::Cord())));
 }
 
 std::string_view CodeName(ErrorCode code) { return RowOf(code).name; }

@@ -39,6 +39,7 @@ absl::Status Error(ErrorCode code, std::string_view message);
 // kInternal for a status that Error did not make.
 ErrorCode CodeOf(const absl::Status& status);
 std::string_view CodeName(ErrorCode code);
+ErrorCode CodeNamed(std::string_view name);
 
 // Gives `status` this code unless it is OK or already has one.
 absl::Status WithDefaultCode(ErrorCode code, const absl::Status& status);

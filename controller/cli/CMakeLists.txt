@@ -1,0 +1,12 @@
+transom_library(cli
+  SOURCES demo_command.cc diff_view.cc front.cc live_view.cc options.cc policy_commands.cc
+          review_commands.cc run_commands.cc run_view.cc standard_streams.cc terminal.cc
+  PUBLIC transom_broker
+  PRIVATE transom_demo CLI11::CLI11)
+set_source_files_properties(options.cc PROPERTIES
+  COMPILE_DEFINITIONS "TRANSOM_VERSION=\"${PROJECT_VERSION}\"")
+
+add_executable(transom main.cc)
+target_link_libraries(transom PRIVATE transom_cli)
+add_dependencies(transom transom-runner)
+install(TARGETS transom)

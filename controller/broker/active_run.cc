@@ -1,0 +1,178 @@
+#include "controller/broker/active_run.h"
+
+#include <sys/file.h>
+
+#include <chrono>
+
+#include "absl/time/clock.h"
+#include "common/files.h"
+#include "common/paths.h"
+#include "controller/async/alarm.h"
+#include "controller/async/offload.h"
+#include "controller/broker/outcome.h"
+#include "controller/workspace/digest.h"
+#include "controller/workspace/location.h"
+
+namespace transom {
+namespace {
+
+store::Run WithNewId(store::Run run) {
+  run.set_id(RandomId());
+  return run;
+}
+
+std::string UserIgnoreFile(const Environment& environment) {
+  const std::string xdg = Lookup(environment, "XDG_CONFIG_HOME");
+  return JoinPath(xdg.starts_with('/') ? xdg : Lookup(environment, "HOME") + "/.config",
+                  "git/ignore");
+}
+
+absl::Status OutOfTime(const RunRequest& request, absl::Duration budget) {
+  if (request.timeout) {
+    return Error(ErrorCode::kTimedOut, Cat("stopped after ", absl::FormatDuration(*request.timeout),
+                                           ". Raise --timeout to allow more."));
+  }
+  return Error(ErrorCode::kBudgetExceeded,
+               Cat("the time budget of ", absl::FormatDuration(budget),
+                   " is spent. Raise budget.time in the policy, or pass --timeout."));
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> WorkspaceOf(const RunRequest& request) {
+  if (request.parent) return request.parent->workspace();
+  return ResolveFolder(request.workspace);
+}
+
+Task<absl::Status> FinishRun(RunServices services, const Snapshot* snapshot, store::Run* run,
+                             absl::Status outcome) {
+  const RunFiles files(*services.store, run->id());
+  // First, because on a full disk this makes room for the diff.
+  const auto remove_scratch = [&files] { return files.RemoveScratch(); };
+  (co_await Offload(remove_scratch)).IgnoreError();
+  auto change = co_await files.Export(services.launcher, snapshot, run->max_file_bytes());
+  if (change.ok()) {
+    *run->mutable_change() = *std::move(change);
+  } else if (CodeOf(outcome) != ErrorCode::kSandboxUnavailable) {
+    outcome = Error(CodeOf(WithDefaultCode(ErrorCode::kStoreError, change.status())),
+                    Cat(outcome.ok() ? "" : Cat(MessageOf(outcome), "\nAlso, "),
+                        "the diff could not be made: ", MessageOf(change.status()),
+                        "\nThe files are kept. `transom exec --from ", run->id(),
+                        " -- COMMAND` can tidy them, and then makes a new diff."));
+  }
+  SetOutcome(*run, outcome);
+  co_return services.store->Save(*run);
+}
+
+ActiveRun::ActiveRun(RunServices services, RunRequest request, store::Run record)
+    : services_(services),
+      request_(std::move(request)),
+      record_(WithNewId(std::move(record))),
+      files_(*services.store, record_.id()),
+      home_(RealPath(Lookup(*services.environment, "HOME")).value_or("")) {
+  record_.set_status(kRunning);
+  record_.set_created_at_ms(absl::ToUnixMillis(absl::Now()));
+  record_.set_max_file_bytes(request_.policy.limits.transfer);
+}
+
+std::vector<std::string> ActiveRun::PrivatePaths() const {
+  std::vector<std::string> paths = {store().folder()};
+  std::vector<std::string> files = request_.private_files;
+  files.push_back(request_.policy.model.key_file);
+  for (const std::string& file : files) {
+    if (auto real = RealPath(file); real.ok()) paths.push_back(*std::move(real));
+  }
+  return paths;
+}
+
+absl::Status ActiveRun::CopyWorkspace() {
+  RETURN_IF_ERROR(CheckWorkspace(record_.workspace(), home_, store().folder()));
+  const SnapshotRequest wanted{
+      .workspace = record_.workspace(),
+      .policy = request_.policy.workspace,
+      .private_paths = PrivatePaths(),
+      .user_ignore_file = UserIgnoreFile(*services_.environment),
+      .on_progress = std::bind_front(&RunObserver::OnCopyProgress, request_.observer),
+      .stop = stop()};
+  ASSIGN_OR_RETURN(TakenSnapshot taken, TakeSnapshot(store().SnapshotFolder(), wanted));
+  snapshot_ = std::move(taken.snapshot);
+  warnings_ = std::move(taken.warnings);
+  ASSIGN_OR_RETURN(lock_, files_.Create());
+  return files_.WriteFacts(taken.facts);
+}
+
+absl::Status ActiveRun::CopyParent(const store::Run& parent) {
+  RETURN_IF_ERROR(RequireFiles(parent));
+  const RunFiles parent_files(store(), parent.id());
+  ASSIGN_OR_RETURN(const UniqueFd parent_lock, parent_files.TryLock(LOCK_SH));
+  record_.set_parent(parent.id());
+  ASSIGN_OR_RETURN(snapshot_, Snapshot::Open(store().SnapshotFolder(), parent.snapshot()));
+  ASSIGN_OR_RETURN(lock_, files_.Create());
+  return files_.CopyFrom(parent_files);
+}
+
+absl::Status ActiveRun::PrepareCopy() {
+  ASSIGN_OR_RETURN(*record_.mutable_workspace(), WorkspaceOf(request_));
+  absl::Status copied = request_.parent ? CopyParent(*request_.parent) : CopyWorkspace();
+  if (!copied.ok()) {
+    if (CodeOf(copied) != ErrorCode::kInternal) return copied;
+    return Error(
+        ErrorCode::kStoreError,
+        Cat("cannot copy the workspace: ", MessageOf(copied), ". Check that ", store().folder(),
+            " has room, or leave that path out with workspace.exclude."));
+  }
+  record_.set_snapshot(snapshot_.id());
+  const SandboxSpec spec{.policy = &request_.policy,
+                         .host_environment = services_.environment,
+                         .source = record_.workspace(),
+                         .copy = files_.Folders(snapshot_),
+                         .home = home_,
+                         .private_paths = PrivatePaths()};
+  ASSIGN_OR_RETURN(plan_, PlanSandbox(spec));
+  return absl::OkStatus();
+}
+
+void ActiveRun::Stop(absl::Status reason) {
+  if (stop_.stop_requested()) return;
+  stop_reason_ = std::move(reason);
+  stop_.request_stop();
+}
+
+Task<absl::Status> ActiveRun::WorkInSandbox(Work work) {
+  CO_ASSIGN_OR_RETURN(const auto process, co_await RunnerProcess::Start(services_.launcher, plan_));
+  const std::stop_callback kill_on_stop(stop(), [&process] { process->Kill(); });
+  Sandbox sandbox(process);
+  const absl::Status outcome = co_await work(&sandbox);
+  co_await process->End();
+  co_return outcome;
+}
+
+Task<absl::StatusOr<store::Run>> ActiveRun::Conduct(Work work, absl::Duration time_budget) {
+  const auto started = std::chrono::steady_clock::now();
+  const std::stop_callback on_cancel(
+      request_.stop, [this] { Stop(Error(ErrorCode::kCancelled, "stopped at your request.")); });
+  const asio::any_io_executor executor = co_await asio::this_coro::executor;
+  const Alarm deadline(executor, request_.timeout.value_or(time_budget),
+                       [&] { Stop(OutOfTime(request_, time_budget)); });
+
+  CO_RETURN_IF_ERROR(services_.launcher->Start());
+  const auto prepare = [this] { return PrepareCopy(); };
+  absl::Status prepared = co_await Offload(prepare);
+  if (prepared.ok()) prepared = store().Save(record_);
+  if (!prepared.ok()) {
+    if (lock_.valid()) files_.RemoveAll().IgnoreError();
+    co_return stop_reason_.ok() ? prepared : stop_reason_;
+  }
+  request_.observer->OnStarted(record_);
+  for (const std::string& warning : warnings_) request_.observer->OnNotice(warning);
+
+  absl::Status outcome = co_await WorkInSandbox(std::move(work));
+  // Stopping kills the sandbox, so the work's own error is only an echo of it.
+  if (!outcome.ok() && !stop_reason_.ok()) outcome = stop_reason_;
+  record_.set_duration_ms(
+      absl::ToInt64Milliseconds(absl::FromChrono(std::chrono::steady_clock::now() - started)));
+  CO_RETURN_IF_ERROR(co_await FinishRun(services_, &snapshot_, &record_, outcome));
+  co_return record_;
+}
+
+}  // namespace transom

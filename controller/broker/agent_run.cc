@@ -1,0 +1,137 @@
+#include "controller/broker/agent_run.h"
+
+#include "common/git_mode.h"
+#include "common/paths.h"
+#include "common/text.h"
+#include "controller/agent/agent.h"
+#include "controller/agent/system_prompt.h"
+#include "controller/gateway/model_client.h"
+
+namespace transom {
+namespace {
+
+// It is often a link to another agent's file. A link is followed only within the snapshot.
+std::string ReadAgentsFile(const Snapshot& snapshot) {
+  constexpr size_t kMaxBytes = size_t{16} << 20;
+  std::string path = "AGENTS.md";
+  for (int links = 0; links < 8; ++links) {
+    auto file = snapshot.Read(path, kMaxBytes);
+    if (!file.ok()) break;
+    if (file->git_mode != kGitLink) return std::move(file->content);
+    if (file->content.starts_with('/')) break;
+    path = RelativeTo(JoinPath(ParentOf(path), file->content), "/snapshot").value_or("");
+  }
+  return "";
+}
+
+double CostOf(const TokenUsage& tokens, const Prices& prices) {
+  return ((static_cast<double>(tokens.input - tokens.cached_input) * prices.input) +
+          (static_cast<double>(tokens.cached_input) * prices.cached_input) +
+          (static_cast<double>(tokens.output) * prices.output)) /
+         1e6;
+}
+
+class GatedHost final : public AgentHost {
+ public:
+  GatedHost(ActiveRun* run, Gate gate, AgentTask task)
+      : run_(run),
+        observer_(run->request().observer),
+        gate_(std::move(gate)),
+        task_(std::move(task)) {}
+
+  Task<absl::Status> Work(Sandbox* sandbox) {
+    sandbox_ = sandbox;
+    const Policy& policy = run_->request().policy;
+    const PromptFacts facts{.workspace = WorkspaceMountPoint(policy, run_->record().workspace()),
+                            .read_only = policy.workspace.read_only,
+                            .tools = gate_.tools(),
+                            .instructions = policy.instructions,
+                            .agents_md = key().Redact(ReadAgentsFile(run_->snapshot()))};
+    const AgentJob job{.system_prompt = BuildSystemPrompt(facts),
+                       .history = std::move(task_.history),
+                       .task = task_.text,
+                       .tools = gate_.tools(),
+                       .budget = policy.budget};
+    const std::unique_ptr<ModelClient> model = MakeModelClient(task_.endpoint);
+    const AgentResult result = co_await RunAgent(model.get(), this, job, run_->stop());
+    SetUsage(result.usage);
+    run_->record().set_output(result.output);
+    co_return result.status;
+  }
+
+  Task<absl::StatusOr<ToolReply>> CallTool(ToolRequest request) override {
+    absl::StatusOr<ApprovedCall> approved = gate_.Review(request);
+    store::Call call;
+    call.set_tool(std::string(Utf8Prefix(request.name, 128)));
+    call.set_allowed(approved.ok());
+    call.set_reason(ToValidUtf8(MessageOf(approved.status())));
+    call.set_summary(SummarizeCall(request));
+    // A call that cannot be recorded does not run.
+    CO_RETURN_IF_ERROR(Append(Store::Part::kCall, call.SerializeAsString()));
+    observer_->OnCall(call);
+    if (!approved.ok())
+      co_return ToolReply{.text = Cat("Denied: ", call.reason()), .is_error = true};
+
+    CO_ASSIGN_OR_RETURN(const runner::ToolResult raw, co_await sandbox_->Dispatch(*approved));
+    const runner::ToolResult result = gate_.CheckResult(raw, key());
+    observer_->OnResult(call, result.text(), result.is_error());
+    co_return ToolReply{.text = result.text(), .is_error = result.is_error()};
+  }
+
+  absl::Status Record(const Message& message, const AgentUsage& usage) override {
+    RETURN_IF_ERROR(Append(Store::Part::kMessage, EncodeMessage(message)));
+    if (message.role != Message::Role::kAssistant || usage.requests == 0) return absl::OkStatus();
+    // So that a run that is killed still shows what it spent.
+    SetUsage(usage);
+    return run_->store().Save(run_->record());
+  }
+
+  void ShowText(std::string_view piece) override { observer_->OnText(piece); }
+  void ShowNotice(std::string_view line) override { observer_->OnNotice(line); }
+
+ private:
+  const Secret& key() const { return task_.endpoint->key; }
+
+  absl::Status Append(Store::Part part, std::string_view body) {
+    return run_->store().Append(run_->record().id(), part, body);
+  }
+
+  void SetUsage(const AgentUsage& usage) {
+    store::Usage& stored = *run_->record().mutable_usage();
+    stored.set_requests(usage.requests);
+    stored.set_tool_calls(usage.tool_calls);
+    stored.set_input_tokens(usage.tokens.input);
+    stored.set_cached_input_tokens(usage.tokens.cached_input);
+    stored.set_output_tokens(usage.tokens.output);
+    if (const auto& prices = task_.endpoint->model.usd_per_million) {
+      stored.set_usd(CostOf(usage.tokens, *prices));
+    }
+  }
+
+  ActiveRun* run_;
+  RunObserver* observer_;
+  Gate gate_;
+  AgentTask task_;
+  Sandbox* sandbox_ = nullptr;
+};
+
+}  // namespace
+
+Task<absl::StatusOr<store::Run>> ConductAgentRun(RunServices services, RunRequest request,
+                                                 AgentTask task) {
+  CO_ASSIGN_OR_RETURN(const std::string workspace, WorkspaceOf(request));
+  CO_ASSIGN_OR_RETURN(Gate gate,
+                      Gate::Create(request.policy, WorkspaceMountPoint(request.policy, workspace)));
+  task.text = ToValidUtf8(task.endpoint->key.Redact(task.text));
+  store::Run record;
+  record.set_kind("run");
+  record.set_task(task.text);
+  record.set_model(task.endpoint->model.name);
+  const absl::Duration time_budget = request.policy.budget.time;
+  ActiveRun run(services, std::move(request), std::move(record));
+  GatedHost host(&run, std::move(gate), std::move(task));
+  const ActiveRun::Work work = std::bind_front(&GatedHost::Work, &host);
+  co_return co_await run.Conduct(work, time_budget);
+}
+
+}  // namespace transom

@@ -1,0 +1,209 @@
+#include "controller/broker/broker.h"
+
+#include <sys/file.h>
+
+#include "absl/strings/match.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "controller/broker/agent_run.h"
+#include "controller/broker/outcome.h"
+#include "controller/review/apply.h"
+#include "controller/review/patch.h"
+#include "controller/store/state_folder.h"
+#include "controller/workspace/location.h"
+
+namespace transom {
+namespace {
+
+absl::Status KeepKeyOut(const Policy& policy, const Secret& key) {
+  for (const auto& [name, value] : policy.sandbox.env) {
+    if (!key.AppearsIn(value)) continue;
+    return Error(ErrorCode::kUsage,
+                 Cat("the variable ", name, " holds a model key, which never enters ",
+                     "the sandbox. Take it out of --env or sandbox.env."));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status KeepKeysOut(const Policy& policy, const Environment& environment) {
+  for (const std::string& name :
+       {std::string("OPENAI_API_KEY"), std::string("ANTHROPIC_API_KEY"), policy.model.key_env}) {
+    RETURN_IF_ERROR(KeepKeyOut(policy, Secret(Lookup(environment, name))));
+  }
+  return absl::OkStatus();
+}
+
+template <typename Part>
+absl::StatusOr<std::vector<Part>> ParseParts(const Store& store, const std::string& id,
+                                             Store::Part kind) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> bodies, store.Parts(id, kind));
+  std::vector<Part> parts(bodies.size());
+  for (size_t i = 0; i < bodies.size(); ++i) {
+    if (parts[i].ParseFromString(bodies[i])) continue;
+    return Error(ErrorCode::kStoreError, Cat("the record of run ", id, " is damaged."));
+  }
+  return parts;
+}
+
+}  // namespace
+
+absl::Status CheckPolicy(const Policy& policy, const Environment& environment) {
+  RETURN_IF_ERROR(Gate::Create(policy, "/workspace").status());
+  if (const absl::Status model = CheckModelSettings(policy.model); !model.ok()) {
+    return Error(ErrorCode::kBadPolicy, Cat(policy.file, ": ", MessageOf(model)));
+  }
+  const SandboxSpec spec{.policy = &policy,
+                         .host_environment = &environment,
+                         .source = "/workspace",
+                         .home = RealPath(Lookup(environment, "HOME")).value_or("")};
+  return PlanSandbox(spec).status();
+}
+
+absl::StatusOr<std::unique_ptr<Broker>> Broker::Open(Environment environment,
+                                                     std::string runner_program) {
+  ASSIGN_OR_RETURN(const std::string folder, OpenStateFolder(environment));
+  ASSIGN_OR_RETURN(Store store, Store::Open(folder));
+  return std::unique_ptr<Broker>(
+      new Broker(std::move(environment), std::move(store), std::move(runner_program)));
+}
+
+Task<absl::StatusOr<store::Run>> Broker::Run(RunRequest request, std::string task,
+                                             bool keep_conversation) {
+  CO_RETURN_IF_ERROR(WorkspaceOf(request).status());
+  AgentTask work{.text = std::move(task)};
+  if (keep_conversation && request.parent) {
+    CO_ASSIGN_OR_RETURN(work.history, ConversationOf(*request.parent));
+  }
+  CO_ASSIGN_OR_RETURN(const Endpoint endpoint, ResolveEndpoint(request.policy.model, environment_));
+  CO_RETURN_IF_ERROR(KeepKeyOut(request.policy, endpoint.key));
+  CO_RETURN_IF_ERROR(KeepKeysOut(request.policy, environment_));
+  work.endpoint = &endpoint;
+  co_return co_await ConductAgentRun(services(), std::move(request), std::move(work));
+}
+
+Task<absl::StatusOr<store::Run>> Broker::Exec(RunRequest request, ExecCommand command) {
+  CO_RETURN_IF_ERROR(KeepKeysOut(request.policy, environment_));
+  co_return co_await ConductExecRun(services(), std::move(request), std::move(command));
+}
+
+Task<absl::Status> Broker::RecoverInterrupted() {
+  CO_ASSIGN_OR_RETURN(const std::vector<store::Run> candidates, store_.ListRunning());
+  for (const store::Run& candidate : candidates) {
+    const auto lock = RunFiles(store_, candidate.id()).TryLock(LOCK_EX);
+    if (CodeOf(lock.status()) == ErrorCode::kConflict) continue;
+    // It may have ended by itself just before we took the lock.
+    CO_ASSIGN_OR_RETURN(store::Run run, store_.Load(candidate.id()));
+    if (run.status() != kRunning) continue;
+    const absl::Status outcome =
+        Error(ErrorCode::kInterrupted, "Transom was killed before this run ended.");
+    const auto snapshot = Snapshot::Open(store_.SnapshotFolder(), run.snapshot());
+    if (lock.ok() && snapshot.ok()) {
+      CO_RETURN_IF_ERROR(co_await FinishRun(services(), &*snapshot, &run, outcome));
+      continue;
+    }
+    SetOutcome(run, outcome);
+    CO_RETURN_IF_ERROR(store_.Save(run));
+  }
+  co_return absl::OkStatus();
+}
+
+absl::StatusOr<store::Run> Broker::Find(const std::string& name,
+                                        const std::string& workspace) const {
+  ASSIGN_OR_RETURN(const std::string folder, name == "last" ? ResolveFolder(workspace) : "");
+  return store_.Find(name, folder);
+}
+
+absl::StatusOr<std::vector<store::Run>> Broker::List(
+    const std::optional<std::string>& workspace) const {
+  if (!workspace) return store_.List(std::nullopt);
+  ASSIGN_OR_RETURN(const std::string folder, ResolveFolder(*workspace));
+  return store_.List(folder);
+}
+
+absl::StatusOr<std::vector<Message>> Broker::Transcript(const std::string& id) const {
+  ASSIGN_OR_RETURN(const std::vector<std::string> bodies, store_.Parts(id, Store::Part::kMessage));
+  std::vector<Message> messages;
+  for (const std::string& body : bodies) {
+    ASSIGN_OR_RETURN(messages.emplace_back(), DecodeMessage(body));
+  }
+  return messages;
+}
+
+// An `exec` between two runs, or a run that never started, does not end the conversation.
+absl::StatusOr<std::vector<Message>> Broker::ConversationOf(store::Run run) const {
+  const std::string asked = run.id();
+  while (true) {
+    ASSIGN_OR_RETURN(std::vector<Message> messages, Transcript(run.id()));
+    if (!messages.empty()) return messages;
+    if (run.parent().empty()) break;
+    ASSIGN_OR_RETURN(run, store_.Load(run.parent()));
+  }
+  return Error(ErrorCode::kUsage,
+               Cat("run ", asked, " has no conversation to continue. Use --from ", asked,
+                   " to start from its files."));
+}
+
+absl::StatusOr<RunDetails> Broker::Details(store::Run run, bool with_transcript) const {
+  RunDetails details{.run = std::move(run)};
+  const std::string& id = details.run.id();
+  ASSIGN_OR_RETURN(details.calls, ParseParts<store::Call>(store_, id, Store::Part::kCall));
+  for (const auto& [kind, stream] :
+       {std::pair{Store::Part::kStandardOutput, &details.standard_output},
+        {Store::Part::kStandardError, &details.standard_error}}) {
+    ASSIGN_OR_RETURN(auto stored, ParseParts<store::Stream>(store_, id, kind));
+    if (!stored.empty()) *stream = std::move(stored[0]);
+  }
+  if (with_transcript) {
+    ASSIGN_OR_RETURN(details.transcript, Transcript(id));
+  }
+  return details;
+}
+
+absl::StatusOr<Blobs> Broker::OpenChange(const store::Run& run) const {
+  RETURN_IF_ERROR(RequireFiles(run));
+  if (!run.has_change()) {
+    return Error(ErrorCode::kConflict,
+                 Cat("run ", run.id(), " has no diff: ", run.error_message()));
+  }
+  Blobs blobs = RunFiles(store_, run.id()).blobs();
+  RETURN_IF_ERROR(VerifyChange(run.change(), blobs));
+  return blobs;
+}
+
+absl::StatusOr<Broker::Applied> Broker::Apply(const std::string& id,
+                                              const std::string& expected_sha256) const {
+  const auto lock = RunFiles(store_, id).TryLock(LOCK_EX);
+  ASSIGN_OR_RETURN(store::Run run, store_.Load(id));
+  ASSIGN_OR_RETURN(const Blobs blobs, OpenChange(run));
+  RETURN_IF_ERROR(lock.status());
+  const std::string& digest = run.change().patch_sha256();
+  if (!expected_sha256.empty() && !absl::EqualsIgnoreCase(expected_sha256, digest)) {
+    return Error(ErrorCode::kConflict,
+                 Cat("the diff of run ", id, " has the digest ", digest, ", not ",
+                     OneLine(expected_sha256, 80), ", so nothing was applied. Read it again with ",
+                     "`transom diff ", id, "`."));
+  }
+  if (run.change().files().empty()) return Applied{.run = std::move(run)};
+  ASSIGN_OR_RETURN(const bool wrote, ApplyChange(run.workspace(), run.change(), blobs));
+  run.set_applied(true);
+  RETURN_IF_ERROR(store_.Save(run));
+  return Applied{.run = std::move(run), .wrote = wrote};
+}
+
+absl::StatusOr<store::Run> Broker::Discard(const std::string& id) const {
+  const RunFiles files(store_, id);
+  const auto lock = files.TryLock(LOCK_EX);
+  if (ErrnoOf(lock.status()) != ENOENT) RETURN_IF_ERROR(lock.status());
+  ASSIGN_OR_RETURN(store::Run run, store_.Load(id));
+  run.set_discarded(true);
+  RETURN_IF_ERROR(store_.Save(run));
+  RETURN_IF_ERROR(WithDefaultCode(ErrorCode::kStoreError, files.RemoveAll()));
+  const absl::Status removed = RemoveUnusedSnapshots(
+      store_.SnapshotFolder(), run.snapshot(), [this](const std::string& snapshot) {
+        return store_.NeedsSnapshot(snapshot).value_or(true);
+      });
+  if (ErrnoOf(removed) != ENOENT) RETURN_IF_ERROR(WithDefaultCode(ErrorCode::kStoreError, removed));
+  return run;
+}
+
+}  // namespace transom

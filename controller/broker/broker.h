@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/status.h"
+#include "controller/async/task.h"
+#include "controller/broker/exec_run.h"
+#include "controller/broker/requests.h"
+#include "controller/broker/run_record.h"
+#include "controller/policy/environment.h"
+#include "controller/sandbox/launcher.h"
+#include "controller/store/store.h"
+#include "controller/workspace/blobs.h"
+
+namespace transom {
+
+// All that Transom can do. Fronts only translate to and from it. Use it on the I/O thread.
+class Broker {
+ public:
+  static absl::StatusOr<std::unique_ptr<Broker>> Open(Environment environment,
+                                                      std::string runner_program);
+
+  const std::string& state_folder() const { return store_.folder(); }
+
+  // For these two, an error means that no run was stored. Any later failure is in the record.
+  Task<absl::StatusOr<store::Run>> Run(RunRequest request, std::string task,
+                                       bool keep_conversation);
+  Task<absl::StatusOr<store::Run>> Exec(RunRequest request, ExecCommand command);
+
+  // Ends as `interrupted`, with its diff, each run whose process died.
+  Task<absl::Status> RecoverInterrupted();
+
+  // `workspace` is as the user named it, and matters only for "last".
+  absl::StatusOr<store::Run> Find(const std::string& name, const std::string& workspace) const;
+  absl::StatusOr<std::vector<store::Run>> List(const std::optional<std::string>& workspace) const;
+  absl::StatusOr<RunDetails> Details(store::Run run, bool with_transcript) const;
+
+  // The contents behind a run's change, once it is known to render to its recorded digest.
+  absl::StatusOr<Blobs> OpenChange(const store::Run& run) const;
+
+  struct Applied {
+    store::Run run;
+    bool wrote = false;  // False if the tree already had it all.
+  };
+  // `expected_sha256`, if not empty, must be the patch's digest.
+  absl::StatusOr<Applied> Apply(const std::string& id, const std::string& expected_sha256) const;
+
+  // Removes the run's files and keeps its record.
+  absl::StatusOr<store::Run> Discard(const std::string& id) const;
+
+ private:
+  Broker(Environment environment, Store store, std::string runner_program)
+      : environment_(std::move(environment)),
+        store_(std::move(store)),
+        launcher_(std::move(runner_program)) {}
+
+  RunServices services() { return {&store_, &launcher_, &environment_}; }
+  absl::StatusOr<std::vector<Message>> Transcript(const std::string& id) const;
+  absl::StatusOr<std::vector<Message>> ConversationOf(store::Run run) const;
+
+  Environment environment_;
+  Store store_;
+  Launcher launcher_;
+};
+
+// Finds what is wrong with a policy short of running under it. Fails with kBadPolicy.
+absl::Status CheckPolicy(const Policy& policy, const Environment& environment);
+
+}  // namespace transom

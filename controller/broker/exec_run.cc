@@ -1,0 +1,82 @@
+#include "controller/broker/exec_run.h"
+
+#include <array>
+#include <cstring>
+
+#include "absl/strings/str_join.h"
+#include "common/head_tail.h"
+#include "common/text.h"
+
+namespace transom {
+namespace {
+
+// Passes the streams on, and keeps both ends of each for the record.
+class RecordingStreams final : public CommandStreams {
+ public:
+  RecordingStreams(CommandStreams* next, size_t limit)
+      : next_(next), kept_{HeadTail(limit), HeadTail(limit)} {}
+
+  runner::Execute::Input input_kind() const override { return next_->input_kind(); }
+  void RequestInput(std::function<void(std::string)> deliver) override {
+    next_->RequestInput(std::move(deliver));
+  }
+  Task<bool> Write(int stream, std::string bytes) override {
+    kept_[stream - 1].Append(bytes);
+    return next_->Write(stream, std::move(bytes));
+  }
+
+  std::string Serialize(int stream) const {
+    HeadTail::Excerpt excerpt = kept_[stream - 1].Render();
+    store::Stream stored;
+    stored.set_kept(std::move(excerpt.text));
+    stored.set_dropped_bytes(excerpt.dropped_bytes);
+    return stored.SerializeAsString();
+  }
+
+ private:
+  CommandStreams* next_;
+  std::array<HeadTail, 2> kept_;
+};
+
+std::string SpawnFailure(const std::string& program, int error) {
+  const char* advice = error == ENOENT
+                           ? " The sandbox sees /usr, the workspace and sandbox.mounts; "
+                             "for a shell line, use `-- sh -c '...'`."
+                           : "";
+  return Cat("transom: cannot run ", OneLine(program), ": ", std::strerror(error), ".", advice,
+             "\n");
+}
+
+Task<absl::Status> ExecuteAndRecord(ActiveRun* run, const ExecCommand* command, Sandbox* sandbox) {
+  const Limits& limits = run->request().policy.limits;
+  RecordingStreams streams(command->streams,
+                           command->keep_output ? limits.transfer : limits.output);
+  const absl::StatusOr<runner::Exit> exit = co_await sandbox->Execute(command->argv, &streams);
+  if (exit.ok()) {
+    run->record().set_exit_code(exit->code() & 0xFF);
+    run->record().set_signal(exit->signal());
+  }
+  if (exit.ok() && exit->spawn_errno() != 0) {
+    const std::string message = SpawnFailure(command->argv[0], exit->spawn_errno());
+    co_await streams.Write(2, message);
+  }
+  const std::string& id = run->record().id();
+  absl::Status status = exit.status();
+  status.Update(run->store().Append(id, Store::Part::kStandardOutput, streams.Serialize(1)));
+  status.Update(run->store().Append(id, Store::Part::kStandardError, streams.Serialize(2)));
+  co_return status;
+}
+
+}  // namespace
+
+Task<absl::StatusOr<store::Run>> ConductExecRun(RunServices services, RunRequest request,
+                                                ExecCommand command) {
+  store::Run record;
+  record.set_kind("exec");
+  record.set_task(absl::StrJoin(command.argv, " "));
+  ActiveRun run(services, std::move(request), std::move(record));
+  const ActiveRun::Work work = std::bind_front(ExecuteAndRecord, &run, &command);
+  co_return co_await run.Conduct(work, absl::InfiniteDuration());
+}
+
+}  // namespace transom

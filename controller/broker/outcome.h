@@ -1,0 +1,17 @@
+#pragma once
+
+#include "common/status.h"
+#include "transom/store/store.pb.h"
+
+namespace transom {
+
+// Fills in `status`, `error_code` and `error_message`.
+void SetOutcome(store::Run& run, const absl::Status& outcome);
+
+// Whether the run ended with this error.
+bool EndedWith(const store::Run& run, ErrorCode code);
+
+// Fails with kConflict for a run that is still going or was discarded.
+absl::Status RequireFiles(const store::Run& run);
+
+}  // namespace transom

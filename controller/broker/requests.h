@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "controller/policy/policy.h"
+#include "controller/workspace/layer_writer.h"
+#include "transom/store/store.pb.h"
+
+namespace transom {
+
+// What a front shows while a run goes on. Text is not yet safe for a terminal.
+class RunObserver {
+ public:
+  virtual ~RunObserver() = default;
+
+  // From a pool thread, and before any other call.
+  virtual void OnCopyProgress(const CopyProgress& progress) = 0;
+
+  virtual void OnStarted(const store::Run& run) = 0;
+  virtual void OnNotice(std::string_view line) = 0;
+  virtual void OnText(std::string_view piece) = 0;
+  virtual void OnCall(const store::Call& call) = 0;
+  virtual void OnResult(const store::Call& call, std::string_view text, bool is_error) = 0;
+};
+
+// What `run` and `exec` share.
+struct RunRequest {
+  std::string workspace;             // As the user named it. Unused with a parent.
+  std::optional<store::Run> parent;  // Start from this run's files.
+  Policy policy;
+  std::vector<std::string> private_files;  // Hidden like the policy's key file.
+  std::optional<absl::Duration> timeout;   // Takes the place of budget.time.
+  RunObserver* observer = nullptr;
+  std::stop_token stop;  // Requested on the I/O thread. The diff so far is kept.
+};
+
+}  // namespace transom

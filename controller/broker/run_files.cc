@@ -1,0 +1,104 @@
+#include "controller/broker/run_files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <climits>
+
+#include "common/files.h"
+#include "common/paths.h"
+#include "controller/async/offload.h"
+#include "controller/review/patch.h"
+#include "controller/sandbox/export_client.h"
+#include "controller/workspace/change_builder.h"
+#include "controller/workspace/file_copy.h"
+#include "controller/workspace/upper_copy.h"
+
+namespace transom {
+namespace {
+
+absl::Status WriteForSandbox(const std::string& path, std::string_view bytes) {
+  RETURN_IF_ERROR(WriteFileAt(AT_FDCWD, path, bytes));
+  return GiveToSandbox(AT_FDCWD, path);
+}
+
+}  // namespace
+
+std::string RunFiles::PathOf(std::string_view name) const { return JoinPath(folder_, name); }
+
+absl::StatusOr<UniqueFd> RunFiles::Create() const {
+  if (mkdir(folder_.c_str(), 0700) != 0) return ErrnoError(errno, Cat("cannot create ", folder_));
+  ASSIGN_OR_RETURN(UniqueFd lock, LockFolder(folder_, LOCK_EX));
+  RETURN_IF_ERROR(MakeSandboxFolder(PathOf("upper"), 0755));
+  for (const std::string_view name : kScratchFolders) {
+    RETURN_IF_ERROR(
+        MakeSandboxFolder(JoinPath(PathOf("scratch"), name), name.ends_with("tmp") ? 01777 : 0700));
+  }
+  return lock;
+}
+
+absl::StatusOr<UniqueFd> RunFiles::TryLock(int operation) const {
+  auto lock = LockFolder(folder_, operation | LOCK_NB);
+  if (ErrnoOf(lock.status()) != EWOULDBLOCK) return lock;
+  return Error(ErrorCode::kConflict, Cat("another Transom process is using run ", NameOf(folder_),
+                                         ". Wait for it, or stop it with Ctrl-C."));
+}
+
+absl::Status RunFiles::WriteFacts(const runner::ExportFacts& facts) const {
+  return WriteForSandbox(PathOf("facts"), facts.SerializeAsString());
+}
+
+absl::Status RunFiles::CopyFrom(const RunFiles& parent) const {
+  ASSIGN_OR_RETURN(const std::string facts, ReadFileAt(AT_FDCWD, parent.PathOf("facts"), INT_MAX));
+  RETURN_IF_ERROR(WriteForSandbox(PathOf("facts"), facts));
+  return CopyUpperLayer(parent.PathOf("upper"), PathOf("upper"));
+}
+
+CopyFolders RunFiles::Folders(const Snapshot& snapshot) const {
+  return {.layers = snapshot.layers(),
+          .upper = PathOf("upper"),
+          .facts = PathOf("facts"),
+          .scratch = PathOf("scratch")};
+}
+
+Blobs RunFiles::blobs() const { return Blobs(PathOf("blobs")); }
+
+bool RunFiles::IsUntouched() const {
+  const auto upper = OpenAt(AT_FDCWD, PathOf("upper"), O_RDONLY | O_DIRECTORY);
+  if (!upper.ok()) return false;
+  const auto names = ListFolder(upper->get());
+  return names.ok() && names->empty();
+}
+
+Task<absl::StatusOr<store::ChangeSet>> RunFiles::Export(Launcher* launcher,
+                                                        const Snapshot* snapshot,
+                                                        uint64_t max_file_bytes) const {
+  runner::ExportFacts facts;
+  const bool untouched = IsUntouched();
+  if (!untouched) {
+    CO_ASSIGN_OR_RETURN(const std::string bytes, ReadFileAt(AT_FDCWD, PathOf("facts"), INT_MAX));
+    if (!facts.ParseFromString(bytes)) co_return absl::DataLossError("the run's files are damaged");
+  }
+  ChangeBuilder builder(snapshot, facts, blobs(), max_file_bytes);
+  if (!untouched) {
+    const runner::Plan plan = PlanExport(Folders(*snapshot), max_file_bytes);
+    CO_ASSIGN_OR_RETURN(const auto exporter, co_await RunnerProcess::Start(launcher, plan));
+    const ExportSink sink{.on_changed = std::bind_front(&ChangeBuilder::AddChanged, &builder),
+                          .on_left_out = std::bind_front(&ChangeBuilder::AddLeftOut, &builder)};
+    const absl::Status received =
+        co_await ReceiveExport(exporter.get(), plan.export_changes(), sink);
+    co_await exporter->End();
+    CO_RETURN_IF_ERROR(received);
+  }
+  const auto finish = [&]() -> absl::StatusOr<store::ChangeSet> {
+    ASSIGN_OR_RETURN(store::ChangeSet change, builder.Finish());
+    ASSIGN_OR_RETURN(*change.mutable_patch_sha256(), PatchDigest(change, blobs()));
+    return change;
+  };
+  co_return co_await Offload(finish);
+}
+
+absl::Status RunFiles::RemoveScratch() const { return RemoveTree(AT_FDCWD, PathOf("scratch")); }
+absl::Status RunFiles::RemoveAll() const { return RemoveTree(AT_FDCWD, folder_); }
+
+}  // namespace transom

@@ -1,0 +1,137 @@
+#include "controller/broker/run_record.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/escaping.h"
+#include "absl/time/clock.h"
+#include "common/text.h"
+#include "controller/broker/outcome.h"
+#include "controller/review/patch.h"
+#include "controller/store/store.h"
+
+namespace transom {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json TextOrNull(std::string_view bytes) {
+  return bytes.empty() ? Json() : Json(ToValidUtf8(bytes));
+}
+
+// Escaping all but ASCII keeps a model's text from acting on a terminal.
+std::string Print(const Json& json) { return json.dump(-1, ' ', true) + "\n"; }
+
+Json FilesOf(const store::ChangeSet& change) {
+  Json files = Json::array();
+  for (const store::FileChange& file : change.files()) {
+    Json entry;
+    entry["path"] = ToValidUtf8(file.path());
+    entry["old_path"] = TextOrNull(file.old_path());
+    entry["change"] = ChangeKind(file);
+    entry["flags"] = Json::array();
+    if (!IsValidUtf8(file.path())) entry["path_base64"] = absl::Base64Escape(file.path());
+    if (!IsValidUtf8(file.old_path()))
+      entry["old_path_base64"] = absl::Base64Escape(file.old_path());
+    files.push_back(std::move(entry));
+  }
+  return files;
+}
+
+Json UsageOf(const store::Usage& usage) {
+  Json json;
+  json["requests"] = usage.requests();
+  json["tool_calls"] = usage.tool_calls();
+  json["input_tokens"] = usage.input_tokens();
+  json["cached_input_tokens"] = usage.cached_input_tokens();
+  json["output_tokens"] = usage.output_tokens();
+  json["usd"] = usage.has_usd() ? Json(usage.usd()) : Json();
+  return json;
+}
+
+Json SummaryOf(const store::Run& run) {
+  Json json;
+  json["id"] = TextOrNull(run.id());
+  json["kind"] = TextOrNull(run.kind());
+  json["parent"] = TextOrNull(run.parent());
+  json["status"] = run.status();
+  json["error"] = nullptr;
+  if (!run.error_code().empty()) {
+    json["error"]["code"] = run.error_code();
+    json["error"]["message"] = ToValidUtf8(run.error_message());
+  }
+  json["workspace"] = TextOrNull(run.workspace());
+  json["model"] = TextOrNull(run.model());
+  json["task"] = TextOrNull(run.task());
+  json["created_at"] = absl::FormatTime(
+      "%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMillis(run.created_at_ms()), absl::UTCTimeZone());
+  json["duration_ms"] = run.duration_ms();
+  json["applied"] = run.applied();
+  json["discarded"] = run.discarded();
+  json["output"] = ToValidUtf8(run.output());
+  json["exit_code"] = run.has_exit_code() ? Json(run.exit_code()) : Json();
+  json["signal"] = run.signal() != 0 ? Json(run.signal()) : Json();
+  json["files"] = FilesOf(run.change());
+  Json left_out = Json::array();
+  Json reasons = Json::array();
+  for (const store::LeftOut& entry : run.change().left_out()) {
+    left_out.push_back(ToValidUtf8(entry.path()));
+    reasons.push_back(entry.reason());
+  }
+  json["left_out"] = std::move(left_out);
+  json["left_out_reasons"] = std::move(reasons);
+  json["patch_sha256"] = TextOrNull(run.change().patch_sha256());
+  json["checks"] = Json::array();
+  json["usage"] = UsageOf(run.usage());
+  return json;
+}
+
+}  // namespace
+
+std::string RunRecordJson(const RunDetails& details) {
+  Json json = SummaryOf(details.run);
+  json["stdout"] = ToValidUtf8(details.standard_output.kept());
+  json["stderr"] = ToValidUtf8(details.standard_error.kept());
+  json["stdout_dropped_bytes"] = details.standard_output.dropped_bytes();
+  json["stderr_dropped_bytes"] = details.standard_error.dropped_bytes();
+  json["calls"] = Json::array();
+  for (const store::Call& call : details.calls) {
+    Json entry;
+    entry["tool"] = call.tool();
+    entry["decision"] = call.allowed() ? "allowed" : "denied";
+    entry["reason"] = call.reason();
+    entry["summary"] = call.summary();
+    json["calls"].push_back(std::move(entry));
+  }
+  if (details.transcript) {
+    json["transcript"] = Json::array();
+    for (const Message& message : *details.transcript) {
+      json["transcript"].push_back(Json::parse(EncodeMessage(message)));
+    }
+  }
+  return Print(json);
+}
+
+std::string FailureRecordJson(std::string_view kind, const absl::Status& failure) {
+  RunDetails details;
+  details.run.set_kind(std::string(kind));
+  details.run.set_created_at_ms(absl::ToUnixMillis(absl::Now()));
+  SetOutcome(details.run, failure);
+  return RunRecordJson(details);
+}
+
+std::string RunListJson(const std::vector<store::Run>& runs) {
+  Json json;
+  json["runs"] = Json::array();
+  for (const store::Run& run : runs) json["runs"].push_back(SummaryOf(run));
+  return Print(json);
+}
+
+std::string PolicyResultJson(const std::string& file) {
+  Json json;
+  json["status"] = kCompleted;
+  json["error"] = nullptr;
+  json["policy"] = TextOrNull(file);
+  return Print(json);
+}
+
+}  // namespace transom

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/status.h"
+#include "controller/gateway/conversation.h"
+#include "transom/store/store.pb.h"
+
+// The JSON that scripts read. Fields may be added, never renamed or removed.
+namespace transom {
+
+struct RunDetails {
+  store::Run run;
+  std::vector<store::Call> calls;
+  store::Stream standard_output;
+  store::Stream standard_error;
+  std::optional<std::vector<Message>> transcript;
+};
+
+std::string RunRecordJson(const RunDetails& details);
+
+// A record with no id, for a request that failed before a run was stored.
+std::string FailureRecordJson(std::string_view kind, const absl::Status& failure);
+
+// Each run without its calls and streams.
+std::string RunListJson(const std::vector<store::Run>& runs);
+
+// {"status": "completed", "error": null, "policy": FILE or null}
+std::string PolicyResultJson(const std::string& file);
+
+}  // namespace transom

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <stop_token>
+
+#include "common/status.h"
+#include "controller/async/task.h"
+#include "controller/broker/broker.h"
+#include "controller/cli/options.h"
+#include "controller/cli/terminal.h"
+
+// Each command returns its exit status, or an error for the front to report.
+namespace transom::cli {
+
+struct Session {
+  Options options;
+  Environment environment;
+  Terminal out;
+  Terminal err;
+  Broker* broker = nullptr;  // Null for the policy commands.
+  std::stop_token stop;      // Ctrl-C.
+};
+
+using CommandResult = absl::StatusOr<int>;
+
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitUsage = 2;
+inline constexpr int kExitTimedOut = 124;
+inline constexpr int kExitOwnFailure = 125;
+inline constexpr int kExitInterrupted = 130;
+
+Task<CommandResult> RunCommand(const Session* session);
+Task<CommandResult> ExecCommandLine(const Session* session);
+Task<CommandResult> DemoCommand(const Session* session);
+
+CommandResult ListCommand(const Session& session);
+CommandResult ShowCommand(const Session& session);
+CommandResult DiffCommand(const Session& session);
+CommandResult ApplyCommand(const Session& session);
+CommandResult DiscardCommand(const Session& session);
+
+CommandResult PolicyInitCommand(const Session& session);
+CommandResult PolicyCheckCommand(const Session& session);
+
+// The exit status for a failure of the session's command.
+int ExitStatusOf(const Session& session, ErrorCode code);
+
+// The task of `transom run -`.
+absl::StatusOr<std::string> ReadTask(const Session& session);
+
+// Prints the run's JSON record.
+absl::Status PrintRecord(const Session& session, const store::Run& run);
+
+}  // namespace transom::cli

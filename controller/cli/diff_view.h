@@ -1,0 +1,25 @@
+#pragma once
+
+#include "common/status.h"
+#include "controller/cli/terminal.h"
+#include "controller/workspace/blobs.h"
+#include "transom/store/store.pb.h"
+
+namespace transom::cli {
+
+// The bytes that `git apply` takes.
+absl::Status WriteExactPatch(const Terminal& terminal, const store::ChangeSet& change,
+                             const Blobs& blobs);
+
+// In colour, with control characters made visible.
+absl::Status PrintReadablePatch(const Terminal& terminal, const store::ChangeSet& change,
+                                const Blobs& blobs);
+
+// A line for each file, and the totals. Returns the number of changed lines.
+absl::StatusOr<uint64_t> PrintStat(const Terminal& terminal, const store::ChangeSet& change,
+                                   const Blobs& blobs, size_t max_files = SIZE_MAX);
+
+void PrintLeftOut(const Terminal& terminal, const store::ChangeSet& change,
+                  size_t max_paths = SIZE_MAX);
+
+}  // namespace transom::cli

@@ -1,0 +1,131 @@
+#include "controller/cli/front.h"
+
+#include <csignal>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
+
+#include "common/files.h"
+#include "common/paths.h"
+#include "controller/cli/commands.h"
+
+namespace transom::cli {
+namespace {
+
+struct CommandRow {
+  std::string_view name;
+  CommandResult (*plain)(const Session&) = nullptr;
+  Task<CommandResult> (*stoppable)(const Session*) = nullptr;
+  bool uses_store = true;
+};
+
+constexpr CommandRow kCommands[] = {
+    {.name = "run", .stoppable = RunCommand},
+    {.name = "exec", .stoppable = ExecCommandLine},
+    {.name = "demo", .stoppable = DemoCommand},
+    {.name = "list", .plain = ListCommand},
+    {.name = "show", .plain = ShowCommand},
+    {.name = "diff", .plain = DiffCommand},
+    {.name = "apply", .plain = ApplyCommand},
+    {.name = "discard", .plain = DiscardCommand},
+    {.name = "policy init", .plain = PolicyInitCommand, .uses_store = false},
+    {.name = "policy check", .plain = PolicyCheckCommand, .uses_store = false},
+};
+
+absl::StatusOr<std::string> RunnerProgram() {
+  ASSIGN_OR_RETURN(const std::string self, RealPath("/proc/self/exe"));
+  return JoinPath(ParentOf(self), "transom-runner");
+}
+
+// Runs the I/O thread until `task` ends.
+template <typename Result>
+Result Await(asio::io_context& io, Task<Result> task) {
+  Result result;
+  io.restart();
+  asio::co_spawn(io, std::move(task), [&](const std::exception_ptr& thrown, Result value) {
+    if (thrown) std::rethrow_exception(thrown);
+    result = std::move(value);
+    io.stop();
+  });
+  io.run();
+  return result;
+}
+
+// The first signal stops the run and keeps its diff. A second one ends the process, and the next
+// command recovers the diff.
+CommandResult RunStoppable(asio::io_context& io, const CommandRow& row, Session& session) {
+  std::stop_source stop;
+  session.stop = stop.get_token();
+  asio::signal_set signals(io, SIGINT, SIGTERM);
+  // Under nohup it is ignored, and should stay so.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) signals.add(SIGHUP);
+  signals.async_wait([&](boost::system::error_code error, int /*signal*/) {
+    if (error) return;
+    signals.remove(SIGINT);
+    signals.remove(SIGTERM);
+    stop.request_stop();
+  });
+  return Await(io, row.stoppable(&session));
+}
+
+CommandResult Dispatch(Session& session) {
+  for (const CommandRow& row : kCommands) {
+    if (row.name != session.options.command) continue;
+    if (!row.uses_store) return row.plain(session);
+    // Before any signal is caught, so that Ctrl-C still ends the wait for it.
+    if (session.options.task == "-") {
+      ASSIGN_OR_RETURN(session.options.task, ReadTask(session));
+    }
+    asio::io_context io(1);
+    ASSIGN_OR_RETURN(const std::string runner, RunnerProgram());
+    ASSIGN_OR_RETURN(const auto broker, Broker::Open(session.environment, runner));
+    session.broker = broker.get();
+    if (const absl::Status recovered = Await(io, broker->RecoverInterrupted()); !recovered.ok()) {
+      // Not fatal: `discard` may be how the user makes room.
+      session.err.PrintLine(Cat("transom: ", MessageOf(recovered)));
+    }
+    return row.plain != nullptr ? row.plain(session) : RunStoppable(io, row, session);
+  }
+  return Error(ErrorCode::kInternal, "that command has no handler");
+}
+
+CommandResult ParseAndDispatch(const std::vector<std::string>& arguments, Session& session) {
+  try {
+    RETURN_IF_ERROR(ParseOptions(arguments, session.options));
+    if (session.options.text.empty()) return Dispatch(session);
+    session.out.Print(session.options.text);
+    return 0;
+  } catch (const std::exception& error) {
+    return Error(ErrorCode::kInternal, error.what());
+  }
+}
+
+}  // namespace
+
+int ExitStatusOf(const Session& session, ErrorCode code) {
+  if (session.options.command == "exec") {
+    if (code == ErrorCode::kCancelled) return kExitInterrupted;
+    return code == ErrorCode::kTimedOut ? kExitTimedOut : kExitOwnFailure;
+  }
+  const bool is_usage = code == ErrorCode::kUsage || code == ErrorCode::kBadPolicy ||
+                        code == ErrorCode::kMissingKey || code == ErrorCode::kBadWorkspace;
+  return is_usage ? kExitUsage : kExitFailed;
+}
+
+int Main(const std::vector<std::string>& arguments, const Environment& environment) {
+  Session session{.environment = environment,
+                  .out = Terminal(STDOUT_FILENO, environment),
+                  .err = Terminal(STDERR_FILENO, environment)};
+  const CommandResult result = ParseAndDispatch(arguments, session);
+  if (result.ok()) return *result;
+  session.err.EraseLine();
+  session.err.Print("transom: ", Style::kRed).PrintLine(MessageOf(result.status()));
+  if (const std::string& command = session.options.command; session.options.json) {
+    const bool is_kind = command == "run" || command == "exec";
+    session.out.WriteExact(FailureRecordJson(is_kind ? command : "", result.status()));
+  }
+  return ExitStatusOf(session, CodeOf(result.status()));
+}
+
+}  // namespace transom::cli

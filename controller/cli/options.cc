@@ -1,0 +1,162 @@
+#include "controller/cli/options.h"
+
+#include <algorithm>
+
+#include <CLI/CLI.hpp>
+
+namespace transom::cli {
+namespace {
+
+constexpr char kIdHelp[] = "A run's id, a unique prefix of it, or 'last'";
+
+// `--sha256 "$UNSET"` must not mean "any digest", nor `-C "$UNSET"` "here".
+CLI::Option* AddText(CLI::App* command, const std::string& name, std::string& value,
+                     const std::string& type, const std::string& help) {
+  const auto not_empty = [](const std::string& text) -> std::string {
+    return text.empty() ? "the value is empty" : "";
+  };
+  return command->add_option(name, value, help)
+      ->type_name(type)
+      ->multi_option_policy(name.starts_with('-') ? CLI::MultiOptionPolicy::TakeLast
+                                                  : CLI::MultiOptionPolicy::Throw)
+      ->check(not_empty);
+}
+
+CLI::App* AddCommand(CLI::App* parent, const std::string& name, const std::string& help,
+                     Options& options) {
+  CLI::App* command = parent->add_subcommand(name, help)->footer("");
+  AddText(command, "-C", options.workspace, "DIR", "The workspace (default: the current folder)");
+  AddText(command, "--policy", options.policy_file, "FILE", "The policy file");
+  command->add_flag("--json", options.json, "Print one JSON object on stdout, also on failure");
+  return command;
+}
+
+void AddSandboxOptions(CLI::App* command, Options& options) {
+  AddText(command, "--from", options.from, "ID", "Start from that run's files");
+  AddText(command, "--timeout", options.timeout, "TIME", "Stop the whole run after this, e.g. 90s");
+  command->add_option("--env", options.variables, "Set a variable in the sandbox, or pass yours on")
+      ->type_name("NAME[=VALUE]")
+      ->allow_extra_args(false);
+  AddText(command, "--key-file", options.key_file, "FILE",
+          "The file that holds the model key; the sandbox never sees it");
+}
+
+void AddWorkCommands(CLI::App& app, Options& options) {
+  CLI::App* run = AddCommand(&app, "run", "Let a model work on a copy, and keep its diff", options);
+  AddText(run, "task", options.task, "TEXT", "What to do; '-' reads it from stdin")->required();
+  AddSandboxOptions(run, options);
+  AddText(run, "--continue", options.continues, "ID",
+          "Start from that run's files and conversation")
+      ->excludes("--from");
+  AddText(run, "--model", options.model, "NAME", "The model (default: $TRANSOM_MODEL)");
+  AddText(run, "--base-url", options.base_url, "URL", "The gateway (default: $OPENAI_BASE_URL)");
+  AddText(run, "--api", options.api, "chat", "The gateway's dialect");
+  run->footer("Example:\n  transom run --model NAME \"Fix the failing test\"");
+
+  CLI::App* exec =
+      AddCommand(&app, "exec", "Run one command on a copy, and keep its diff", options);
+  AddSandboxOptions(exec, options);
+  exec->prefix_command()->footer(
+      "The command follows '--':\n  transom exec -- make test\n\n"
+      "Exits with the command's status, 124 after --timeout, or 125 if Transom fails.");
+
+  app.add_subcommand("demo", "Watch a scripted model try to escape, and fix a test; needs no key")
+      ->footer("")
+      ->add_flag("--json", options.json, "Print the run's record on stdout");
+}
+
+void AddReviewCommands(CLI::App& app, Options& options) {
+  const auto add_with_id = [&](const std::string& name, const std::string& help) {
+    CLI::App* command = AddCommand(&app, name, help, options);
+    AddText(command, "id", options.id, "ID", kIdHelp)->required();
+    return command;
+  };
+  AddCommand(&app, "list", "List this workspace's runs", options)
+      ->add_flag("--all", options.all, "Every workspace's");
+  add_with_id("show", "Show one run")
+      ->add_flag("--transcript", options.transcript, "With the whole conversation");
+  CLI::App* diff = add_with_id("diff", "Print a run's patch, for `git apply`");
+  diff->add_flag("--stat", options.stat, "Only the files and their line counts");
+  // Not a positional list, which CLI11 would split if a path looked like "[slug]".
+  diff->allow_extras()->footer("Paths after the id limit the patch to those files and folders.");
+  AddText(add_with_id("apply", "Write a run's change to its workspace: all files or none"),
+          "--sha256", options.sha256, "DIGEST", "Refuse unless the patch has this digest");
+  add_with_id("discard", "Remove a run's files");
+}
+
+void AddPolicyCommands(CLI::App& app, Options& options) {
+  CLI::App* policy = app.add_subcommand("policy", "Write or check a policy file");
+  policy->footer("")->require_subcommand(1);
+  for (const auto& [name, help] :
+       {std::pair{"init", "Write a starter policy; '-' prints it"}, {"check", "Check a policy"}}) {
+    AddText(AddCommand(policy, name, help, options), "file", options.policy_file, "FILE",
+            "Default: $XDG_CONFIG_HOME/transom/policy.toml");
+  }
+}
+
+absl::Status UsageError(const Options& options, std::string_view problem) {
+  return Error(ErrorCode::kUsage, Cat(problem, ". See `transom ", options.command,
+                                      options.command.empty() ? "" : " ", "--help`."));
+}
+
+// What CLI11 left over comes before the words after "--".
+absl::Status TakeWords(const CLI::App& command, Options& options) {
+  const std::vector<std::string> extras = command.remaining();
+  for (const std::string& word : extras) {
+    if (word.starts_with('-')) return UsageError(options, Cat("unknown option ", word));
+    if (options.command == "exec") break;
+  }
+  if (options.command == "exec" && !extras.empty() && !options.words.empty()) {
+    return UsageError(options,
+                      Cat("'", extras[0], "' comes before '--'; put the whole command after it"));
+  }
+  options.words.insert(options.words.begin(), extras.begin(), extras.end());
+  if (options.command == "exec" && options.words.empty()) {
+    return UsageError(options, "exec needs a command, as in `transom exec -- make test`");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ParseOptions(const std::vector<std::string>& arguments, Options& options) {
+  CLI::App app("Runs an AI agent's tools on a sealed copy of a folder, and gives you the diff.",
+               "transom");
+  app.set_version_flag("--version", "transom " TRANSOM_VERSION);
+  app.require_subcommand(0, 1);
+  AddWorkCommands(app, options);
+  AddReviewCommands(app, options);
+  AddPolicyCommands(app, options);
+  app.footer("Start with `transom demo`. `transom COMMAND --help` gives a command's options.");
+
+  if (arguments.empty()) return Error(ErrorCode::kUsage, Cat("name a command.\n\n", app.help()));
+  if (!arguments[0].starts_with('-')) {
+    if (app.get_subcommands([&](CLI::App* one) { return one->check_name(arguments[0]); }).empty()) {
+      return UsageError(options, Cat("unknown command '", arguments[0], "'"));
+    }
+    options.command = arguments[0];
+  }
+  const bool takes_words = options.command == "exec" || options.command == "diff";
+  const auto end = takes_words ? std::ranges::find(arguments, "--") : arguments.end();
+  if (end != arguments.end()) options.words.assign(end + 1, arguments.end());
+  try {
+    app.parse(std::vector<std::string>(std::make_reverse_iterator(end), arguments.rend()));
+  } catch (const CLI::CallForVersion& version) {
+    options.text = Cat(version.what(), "\n");
+    return absl::OkStatus();
+  } catch (const CLI::CallForHelp&) {
+    options.text = app.help();
+    return absl::OkStatus();
+  } catch (const CLI::ParseError& error) {
+    options.json = std::find(arguments.begin(), end, "--json") != end;
+    if (options.command.empty()) return UsageError(options, "options go after the command");
+    return UsageError(options, error.what());
+  }
+  if (options.command.empty()) return UsageError(options, "name a command");
+  const CLI::App* command = app.get_subcommand(options.command);
+  if (options.command == "policy")
+    options.command += " " + command->get_subcommands()[0]->get_name();
+  return takes_words ? TakeWords(*command, options) : absl::OkStatus();
+}
+
+}  // namespace transom::cli

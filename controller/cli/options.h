@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/status.h"
+
+namespace transom::cli {
+
+// One command line. An empty string was not given.
+struct Options {
+  std::string command;  // "run", "policy init" and so on.
+  std::string text;     // Help or the version, when that is all there is to print.
+  bool json = false;
+
+  std::string workspace;
+  std::string policy_file;
+  std::string timeout;
+  std::vector<std::string> variables;
+  std::string from;
+  std::string continues;
+
+  std::string model;
+  std::string base_url;
+  std::string api;
+  std::string key_file;
+
+  std::string task;
+  std::string id;
+  std::vector<std::string> words;  // The command of `exec`, or the paths of `diff`.
+  std::string sha256;
+  bool all = false;
+  bool transcript = false;
+  bool stat = false;
+
+  std::string WorkspaceOrHere() const { return workspace.empty() ? "." : workspace; }
+};
+
+// Fails with kUsage, and even then sets `command` and `json`, which decide how to report it.
+absl::Status ParseOptions(const std::vector<std::string>& arguments, Options& options);
+
+}  // namespace transom::cli

@@ -1,0 +1,96 @@
+#include "controller/cli/run_view.h"
+
+#include "absl/strings/str_format.h"
+#include "absl/time/time.h"
+#include "common/text.h"
+#include "controller/cli/live_view.h"
+
+namespace transom::cli {
+namespace {
+
+std::string LocalTime(const store::Run& run) {
+  return absl::FormatTime("%Y-%m-%d %H:%M", absl::FromUnixMillis(run.created_at_ms()),
+                          absl::LocalTimeZone());
+}
+
+std::string StateOf(const store::Run& run) {
+  if (run.applied()) return "applied";
+  if (run.discarded()) return "discarded";
+  return run.exit_code() != 0 ? Cat("exit ", run.exit_code()) : run.status();
+}
+
+void PrintField(const Terminal& terminal, const std::string& name, std::string_view value) {
+  if (value.empty()) return;
+  terminal.Print(absl::StrFormat("%-11s", name), Style::kDim).PrintLine(OneLine(value));
+}
+
+void PrintSection(const Terminal& terminal, std::string_view title, std::string_view text) {
+  if (text.empty()) return;
+  terminal.Print("\n").PrintLine(title, Style::kBold);
+  PrintQuoted(terminal, text);
+}
+
+void PrintMessage(const Terminal& terminal, const Message& message) {
+  const bool from_model = message.role == Message::Role::kAssistant;
+  const char* title = message.role == Message::Role::kTool ? "Result" : "Task";
+  PrintSection(terminal, from_model ? "Model" : title, message.text);
+  for (const ToolRequest& request : message.tool_requests) {
+    PrintSection(terminal, Cat("Call: ", OneLine(request.name, 64)),
+                 request.arguments.empty() ? "{}" : request.arguments);
+  }
+}
+
+}  // namespace
+
+std::string DescribeSpend(const store::Run& run) {
+  const store::Usage& usage = run.usage();
+  std::string text;
+  if (run.kind() == "run") {
+    text = Cat(Count(usage.requests(), "request"), ", ", Count(usage.tool_calls(), "tool call"),
+               ", ", Count(usage.input_tokens() + usage.output_tokens(), "token"), ", ");
+  }
+  if (usage.has_usd()) absl::StrAppendFormat(&text, "$%.4f, ", usage.usd());
+  return text + absl::StrFormat("%.1fs", static_cast<double>(run.duration_ms()) / 1000);
+}
+
+void PrintRunList(const Terminal& terminal, const std::vector<store::Run>& runs,
+                  bool with_workspace) {
+  constexpr char kColumns[] = "%-8s  %-16s  %-4s  %-15s  %5s  %s%s";
+  terminal.PrintLine(absl::StrFormat(kColumns, "ID", "STARTED", "KIND", "STATE", "FILES",
+                                     with_workspace ? "WORKSPACE: " : "", "TASK"),
+                     Style::kBold);
+  for (const store::Run& run : runs) {
+    terminal.PrintLine(absl::StrFormat(kColumns, run.id(), LocalTime(run), run.kind(), StateOf(run),
+                                       run.has_change() ? Cat(run.change().files_size()) : "-",
+                                       with_workspace ? OneLine(run.workspace()) + ": " : "",
+                                       OneLine(run.task(), 60)));
+  }
+}
+
+void PrintRunDetails(const Terminal& terminal, const RunDetails& details) {
+  const store::Run& run = details.run;
+  PrintField(terminal, "Run", Cat(run.id(), " (", run.kind(), ")"));
+  PrintField(terminal, "Parent", run.parent());
+  PrintField(
+      terminal, "Status",
+      Cat(run.status(), run.applied() ? ", applied" : "", run.discarded() ? ", discarded" : ""));
+  PrintField(terminal, "Exit code", run.has_exit_code() ? Cat(run.exit_code()) : "");
+  PrintField(terminal, "Workspace", run.workspace());
+  PrintField(terminal, "Model", run.model());
+  PrintField(terminal, "Started", LocalTime(run));
+  PrintField(terminal, "Spent", DescribeSpend(run));
+  PrintField(terminal, "SHA-256", run.change().patch_sha256());
+  PrintSection(terminal, "Error", run.error_message());
+  if (details.transcript && !details.transcript->empty()) {
+    for (const Message& message : *details.transcript) PrintMessage(terminal, message);
+    return;
+  }
+  PrintSection(terminal, run.kind() == "exec" ? "Command" : "Task", run.task());
+  if (!details.calls.empty()) terminal.Print("\n").PrintLine("Calls", Style::kBold);
+  for (const store::Call& call : details.calls) PrintCall(terminal, call);
+  PrintSection(terminal, "Model", run.output());
+  PrintSection(terminal, "Standard output", details.standard_output.kept());
+  PrintSection(terminal, "Standard error", details.standard_error.kept());
+}
+
+}  // namespace transom::cli

@@ -1,0 +1,92 @@
+#include "controller/cli/standard_streams.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+#include <optional>
+
+#include <boost/asio/post.hpp>
+
+#include "absl/strings/str_replace.h"
+#include "common/framing.h"
+#include "common/text.h"
+#include "controller/async/offload.h"
+
+namespace transom::cli {
+namespace {
+
+// Standard input may be a file, which epoll refuses, and is shared, so it must stay blocking.
+std::optional<std::string> ReadUnlessQuit(int quit) {
+  while (true) {
+    std::array<pollfd, 2> watched = {
+        {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = quit, .events = POLLIN}}};
+    if (poll(watched.data(), watched.size(), -1) < 0) continue;
+    if (watched[1].revents != 0) return std::nullopt;
+    std::string bytes(kChunkBytes, '\0');
+    const ssize_t count = read(STDIN_FILENO, bytes.data(), bytes.size());
+    if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
+    bytes.resize(std::max<ssize_t>(count, 0));
+    return bytes;
+  }
+}
+
+}  // namespace
+
+StandardStreams::StandardStreams(asio::any_io_executor executor, Terminal out, Terminal err,
+                                 bool discard_output)
+    : executor_(std::move(executor)),
+      outputs_{out, err},
+      discard_output_(discard_output),
+      quit_(eventfd(0, EFD_CLOEXEC)) {}
+
+StandardStreams::~StandardStreams() {
+  eventfd_write(quit_.get(), 1);
+  if (reader_.joinable()) reader_.join();
+  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].Print(split_characters_[i]);
+}
+
+runner::Execute::Input StandardStreams::input_kind() const {
+  if (isatty(STDIN_FILENO) == 1) return runner::Execute::TERMINAL;
+  struct stat input{};
+  struct stat null{};
+  const bool is_null = fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &null) == 0 &&
+                       S_ISCHR(input.st_mode) && input.st_rdev == null.st_rdev;
+  return is_null ? runner::Execute::NONE : runner::Execute::PIPE;
+}
+
+void StandardStreams::RequestInput(std::function<void(std::string)> deliver) {
+  // An honest runner asks only after the last chunk arrived, so a read is never under way here.
+  if (reading_) return;
+  if (reader_.joinable()) reader_.join();
+  reading_ = true;
+  reader_ = std::thread([this, deliver = std::move(deliver)] {
+    std::optional<std::string> bytes = ReadUnlessQuit(quit_.get());
+    reading_ = false;
+    if (bytes) asio::post(executor_, [deliver, chunk = *std::move(bytes)] { deliver(chunk); });
+  });
+}
+
+bool StandardStreams::WriteNow(int stream, std::string bytes) {
+  const Terminal& output = outputs_[stream - 1];
+  if (output.is_terminal()) {
+    std::string& held = split_characters_[stream - 1];
+    bytes.insert(0, held);
+    held = bytes.substr(bytes.size() - IncompleteUtf8Tail(bytes));
+    bytes.resize(bytes.size() - held.size());
+    // A progress bar becomes lines, so that it can overwrite nothing.
+    bytes = TerminalSafe(absl::StrReplaceAll(bytes, {{"\r\n", "\n"}, {"\r", "\n"}}));
+  }
+  if (output.WriteExact(bytes)) return true;
+  if (errno != EPIPE) write_status_.Update(ErrnoError(errno, "cannot write the command's output"));
+  return false;
+}
+
+Task<bool> StandardStreams::Write(int stream, std::string bytes) {
+  if (discard_output_) co_return true;
+  // A slow reader must not hold up the time-out or Ctrl-C.
+  const auto write = [&] { return WriteNow(stream, std::move(bytes)); };
+  co_return co_await Offload(write);
+}
+
+}  // namespace transom::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "common/status.h"
+#include "controller/policy/environment.h"
+
+namespace transom {
+
+// Finds, and if need be makes, the owner-only folder that holds the store, with "runs" and
+// "snapshots" in it. Returns its real path. Fails with kStoreError.
+absl::StatusOr<std::string> OpenStateFolder(const Environment& environment);
+
+}  // namespace transom
