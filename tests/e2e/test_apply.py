@@ -78,7 +78,7 @@ def test_only_the_reviewed_digest_applies(transom, run):
 def test_applying_twice_writes_once(transom, run):
     transom("apply", run["id"])
     once = trees.list_files(transom.workspace)
-    assert "already" in transom("apply", run["id"], status=None).err
+    assert "already" in transom("apply", run["id"]).out
     assert trees.list_files(transom.workspace) == once
 
 

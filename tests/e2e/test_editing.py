@@ -96,7 +96,7 @@ def test_a_patch_that_fails_in_one_file_changes_none(transom):
     transom.write({"a": "1\n", "b": "2\n"})
     sections = "*** Update File: a\n@@\n-1\n+one\n*** Update File: b\n@@\n-absent\n+two\n"
     run = transom.play(call("apply_patch", patch=f"*** Begin Patch\n{sections}*** End Patch\n"))
-    assert "absent" in run.results[0]
+    assert "No file was changed" in run.results[0]
     assert run.record["files"] == []
 
 

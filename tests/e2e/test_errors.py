@@ -112,7 +112,13 @@ def test_a_broken_policy_gives_the_place_and_the_fix_and_nothing_runs(
         assert hint in record["error"]["message"].replace(path, "")
     assert gateway.requests == []
     assert path in transom("policy", "check", status=2).err
-    assert path in transom("exec", "--", "true", status=125).err
+
+
+def test_exec_does_not_run_under_a_broken_policy(transom):
+    transom.policy("[limits\n")
+    result = transom("exec", "--", "echo", "ran", status=125)
+    assert result.out == ""
+    assert str(transom.default_policy) in result.err
 
 
 def test_a_named_policy_must_exist(transom):

@@ -90,6 +90,17 @@ def test_odd_names_arrive_exactly(transom):
     assert {"my notes.txt", "no text.txt", "new\nline", "café"} <= changes(record).keys()
 
 
+def test_a_folder_name_may_end_in_a_space(transom):
+    """These changes have no `+++` line, so git has only the first line to take the name from."""
+    transom.commit({"d /mode": "1\n", "d /binary": b"\0a"})
+    transom.round_trip(r"cd 'd '; : >empty; chmod +x mode; printf '\0b' >binary; cd ..")
+
+
+def test_a_folder_can_take_the_place_of_a_link_that_moved(transom):
+    transom.commit({"f": "1\n", "l": Link("f")})
+    transom.round_trip("mv l m; mkdir l; echo 2 >l/g")
+
+
 @pytest.mark.parametrize(
     "history",
     [f"{GIT} commit -qam wip", f"git checkout -qb side; {GIT} commit -qam wip", "rm -rf .git"],

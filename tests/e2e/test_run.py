@@ -202,13 +202,21 @@ def test_each_call_and_its_decision_show_while_the_run_is_still_going(transom, g
     assert "denied" in shown.lower()
 
 
-@pytest.mark.parametrize("budget", ["requests = 2", "tool_calls = 2", "tokens = 150"])
+@pytest.mark.parametrize("budget", ["requests = 2", "tool_calls = 2"])
 def test_a_spent_budget_stops_the_run_and_keeps_the_diff(transom, budget):
     transom.policy(f"[budget]\n{budget}\n")
     run = transom.play(*[shell(f"touch {number}") for number in range(5)], status=1)
     assert run.record["status"] == run.record["error"]["code"] == "budget_exceeded"
     assert "0" in changes(run.record)
     assert "2" not in changes(run.record)
+
+
+def test_a_request_that_would_pass_the_token_budget_is_not_sent(transom, gateway):
+    transom.policy("[budget]\ntokens = 5000\n")
+    run = transom.play(shell("touch kept; seq 10000"), status=1)
+    assert run.record["status"] == "budget_exceeded"
+    assert len(gateway.requests) == 1
+    assert changes(run.record) == {"kept": "added"}
 
 
 def test_a_timeout_stops_the_run_and_keeps_the_diff(transom):

@@ -65,9 +65,16 @@ def test_one_nul_byte_does_not_hide_a_script_from_the_reviewer(transom):
     assert "echo look-at-this-line" in on_terminal(transom, "diff", "last")
 
 
-def test_a_command_is_never_handed_the_terminal(transom):
-    script = "test -t 0 || test -t 1 || test -t 2 || (: </dev/tty) 2>&- || echo no-terminal-$?"
-    assert "no-terminal-1" in on_terminal(transom, "exec", "--", "bash", "-c", script)
+def test_a_commands_output_is_shown_harmlessly(transom):
+    transom.write({"f": HOSTILE})
+    assert_harmless(on_terminal(transom, "exec", "--", "bash", "-c", "cat f; cat f >&2"))
+
+
+def test_a_command_is_never_handed_the_users_own_terminal(transom):
+    script = "for fd in 0 1 2; do stat -L -c device=%d, /proc/$$/fd/$fd; done"
+    shown = on_terminal(transom, "exec", "--", "bash", "-c", script)
+    assert shown.count("device=") == 3
+    assert f"device={os.stat('/dev/pts').st_dev}," not in shown
 
 
 def test_a_pipe_gets_no_colour(transom):
