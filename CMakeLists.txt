@@ -4,6 +4,11 @@ project(transom VERSION 0.1.0 LANGUAGES CXX)
 option(TRANSOM_BUILD_TESTS "Build the unit tests" OFF)
 option(TRANSOM_WARNINGS_AS_ERRORS "Stop at a compiler warning" ON)
 
+# Headers are most of the work, so compiling each folder as one unit is three times quicker. Names in
+# anonymous namespaces must then differ within a folder.
+option(CMAKE_UNITY_BUILD "Compile each folder as one unit" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -21,9 +26,12 @@ if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fstack-protector-strong
-                    $<$<BOOL:${TRANSOM_WARNINGS_AS_ERRORS}>:-Werror>
-                    # GCC 12 sees overlap in plain std::string concatenation.
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+                    $<$<BOOL:${TRANSOM_WARNINGS_AS_ERRORS}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # False alarms of GCC 12: at std::string concatenation, at Asio's recycled coroutine frames, and at
+  # a source that a unity build includes, which it takes for a header.
+  add_compile_options(-Wno-restrict -Wno-mismatched-new-delete -Wno-subobject-linkage)
+endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:-z,relro,-z,now LINKER:--as-needed)
 include_directories("${PROJECT_SOURCE_DIR}")

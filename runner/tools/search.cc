@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint64_t kMaxMatchesShown = 200;
 constexpr uint64_t kMaxMatchesCounted = 10'000;
-constexpr size_t kMaxLineBytes = 400;
+constexpr size_t kMaxMatchLineBytes = 400;
 constexpr size_t kBytesBeforeMatch = 100;
 
 // RE2 matches nothing across a byte that is not UTF-8, so such bytes are read as Latin-1.
@@ -111,10 +111,10 @@ class Searcher {
   void Report(std::string_view path, uint64_t number, std::string_view line, size_t offset) {
     ++matches_;
     if (page_.full()) return;
-    const bool cuts_start = line.size() > kMaxLineBytes && offset > kBytesBeforeMatch;
+    const bool cuts_start = line.size() > kMaxMatchLineBytes && offset > kBytesBeforeMatch;
     if (cuts_start) line = Utf8Suffix(line, line.size() - offset + kBytesBeforeMatch);
     page_.Add(Cat(OneLine(path), ":", number, ":", cuts_start ? "[...]" : "",
-                  CutLine(line, kMaxLineBytes)));
+                  CutLine(line, kMaxMatchLineBytes)));
   }
 
   const RE2* pattern_;

@@ -1,0 +1,1 @@
+transom_test(review SOURCES patch_test.cc LINK transom_review)

@@ -1,0 +1,1 @@
+transom_test(store SOURCES store_test.cc LINK transom_store)

@@ -1,0 +1,3 @@
+transom_test(workspace
+  SOURCES change_builder_test.cc git_config_test.cc snapshot_test.cc
+  LINK transom_workspace)

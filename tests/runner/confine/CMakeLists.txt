@@ -1,0 +1,1 @@
+transom_test(confine SOURCES diagnosis_test.cc landlock_test.cc seccomp_test.cc LINK transom_confine)
