@@ -26,6 +26,8 @@ NAMES += [
     "a b",
     "\x1b",
 ]
+# None of these can form a loop: git cannot apply any patch that puts a folder where one was.
+LINK_TARGETS = [".", "..", *(f"{name}.absent" for name in NAMES)]
 LINES = [b"x", b"y", b"", b"  blanks  ", b"-- a/x", b"++ b/x", b"@@ -1 +1 @@", b"\\ No newline"]
 LINES += [b"diff --git a/x b/x", b"caf\xe9", "é".encode(), b"lone\rreturn", b"\x0c"]
 
@@ -82,7 +84,7 @@ class Changer:
         path = path or self.free_path()
         kind = self.rng.choice(["file", "file", "executable", "link", "folder", "folder"])
         if kind == "link":
-            self.do("os.symlink({}, {})", self.rng.choice(NAMES), path)
+            self.do("os.symlink({}, {})", self.rng.choice(LINK_TARGETS), path)
         elif kind == "folder":
             self.do("os.mkdir({})", path)
             self.create(os.path.join(path, self.rng.choice(NAMES)))

@@ -84,7 +84,7 @@ def transom(server):
         closing(Transom(program, scratch, server)) as runner,
     ):
         runner.env["TRANSOM_MODEL"] = server.model
-        runner.commit({"notes.txt": "The word of the day is marmalade.\n"})
+        runner.commit({"notes.txt": "The word is marmalade.\n", ".gitignore": "__pycache__/\n"})
         yield runner
 
 
