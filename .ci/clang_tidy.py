@@ -1,4 +1,6 @@
-"""Runs clang-tidy on the given sources, but not on those that already passed as they are now.
+"""Runs clang-tidy on the given files, but not on those that already passed as they are now.
+
+It checks the sources that the build compiles, so in a unity build it checks a folder at a time.
 
 A pass is remembered under a digest of all that decides it: the tool, its configuration, the compile
 flags, and the bytes of the source and of every header it includes. The checkout's own path is left
@@ -22,10 +24,11 @@ from pathlib import Path
 CLANG_TIDY = "clang-tidy-19"
 SCAN_DEPS = "clang-scan-deps-19"
 CLANG = "/usr/bin/clang++-19"  # Named in full so that the scanner finds clang's own headers.
-GCC_ONLY_FLAGS = {"-Wno-restrict"}
+GCC_ONLY_FLAGS = {"-Wno-restrict", "-Wno-subobject-linkage"}
 UNUSED_ENTRY_SECONDS = 30 * 24 * 3600
 JOBS = len(os.sched_getaffinity(0))
 ROOT = Path.cwd()
+CONFIG = ROOT / ".clang-tidy"
 
 
 @dataclass(frozen=True)
@@ -35,17 +38,24 @@ class Source:
     arguments: tuple[str, ...]
 
 
-def load_sources(build: Path, paths: list[Path]) -> list[Source]:
-    entries = json.loads((build / "compile_commands.json").read_text())
-    by_path = {Path(entry["file"]).resolve(): entry for entry in entries}
+def load_sources(build: Path) -> list[Source]:
     sources = []
-    for path in paths:
-        entry = by_path.get(path.resolve())
-        if entry is None:
-            sys.exit(f"{path} is not built, so it cannot be checked. Add it to a CMakeLists.txt.")
+    for entry in json.loads((build / "compile_commands.json").read_text()):
         flags = [flag for flag in shlex.split(entry["command"])[1:] if flag not in GCC_ONLY_FLAGS]
-        sources.append(Source(path.resolve(), entry["directory"], (CLANG, *flags)))
+        sources.append(Source(Path(entry["file"]).resolve(), entry["directory"], (CLANG, *flags)))
     return sources
+
+
+def select(
+    sources: list[Source], inputs: dict[Path, list[Path]], files: list[Path]
+) -> list[Source]:
+    """The sources that are or that include one of `files`."""
+    wanted = {file.resolve() for file in files}
+    if unbuilt := wanted.difference(*inputs.values()):
+        sys.exit(
+            f"{min(unbuilt)} is not built, so it cannot be checked. Add it to a CMakeLists.txt."
+        )
+    return [source for source in sources if not wanted.isdisjoint(inputs[source.path])]
 
 
 def write_database(folder: Path, sources: list[Source]) -> Path:
@@ -64,8 +74,9 @@ def find_inputs(database: Path) -> dict[Path, list[Path]]:
     scan = subprocess.run([*command, "-j", str(JOBS)], stdout=subprocess.PIPE, check=False)
     if scan.returncode != 0:
         sys.exit("Could not list the included headers. Fix the error above, or build first.")
+    resolve = functools.cache(lambda name: Path(name).resolve())
     return {
-        Path(job["input-file"]).resolve(): [Path(name) for name in job["file-deps"]]
+        resolve(job["input-file"]): [resolve(name) for name in job["file-deps"]]
         for unit in json.loads(scan.stdout)["translation-units"]
         for job in unit["commands"]
     }
@@ -73,7 +84,9 @@ def find_inputs(database: Path) -> dict[Path, list[Path]]:
 
 @functools.cache
 def describe(path: Path) -> str:
-    return f"{path.resolve()} {hashlib.sha256(path.read_bytes()).hexdigest()}"
+    # A unity source names its files in full.
+    content = path.read_bytes().replace(bytes(ROOT) + b"/", b"<root>/")
+    return f"{path} {hashlib.sha256(content).hexdigest()}"
 
 
 def tool_version() -> str:
@@ -83,9 +96,7 @@ def tool_version() -> str:
 
 
 def cache_key(source: Source, inputs: list[Path], version: str) -> str:
-    folders = [folder for folder in source.path.parents if folder.is_relative_to(ROOT)]
-    configs = [folder / ".clang-tidy" for folder in folders if (folder / ".clang-tidy").exists()]
-    parts = [version, *source.arguments, *map(describe, [Path(__file__), *configs, *inputs])]
+    parts = [version, *source.arguments, *map(describe, [Path(__file__), CONFIG, *inputs])]
     # The added slash makes a flag that ends in the root, such as -I, match too.
     portable = [f"{part}/".replace(f"{ROOT}/", "<root>/") for part in parts]
     return hashlib.sha256("\0".join(portable).encode()).hexdigest()
@@ -93,10 +104,11 @@ def cache_key(source: Source, inputs: list[Path], version: str) -> str:
 
 def check(source: Source, database: Path, stamp: Path) -> bool:
     started = time.monotonic()
-    command = [CLANG_TIDY, "--quiet", "-p", str(database.parent), str(source.path)]
+    command = [CLANG_TIDY, "--quiet", f"--config-file={CONFIG}", f"-p={database.parent}"]
+    command.append(str(source.path))
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     passed = result.returncode == 0
-    report = f"{'ok' if passed else 'FAILED'} {source.path.relative_to(ROOT)}"
+    report = f"{'ok' if passed else 'FAILED'} {os.path.relpath(source.path)}"
     report += f" ({time.monotonic() - started:.0f} s)\n"
     print(report if passed else report + result.stdout + result.stderr, end="", flush=True)
     if passed:
@@ -118,11 +130,12 @@ def main() -> int:
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
 
-    sources = load_sources(options.build, options.files)
+    sources = load_sources(options.build)
     version = tool_version()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(JOBS) as pool:
         database = write_database(Path(folder), sources)
         inputs = find_inputs(database)
+        sources = select(sources, inputs, options.files)
         stamps = {s: options.cache / cache_key(s, inputs[s.path], version) for s in sources}
         checks = []
         # The heaviest first, so that no core idles at the end.
