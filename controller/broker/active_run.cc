@@ -106,6 +106,12 @@ absl::Status ActiveRun::CopyParent(const store::Run& parent) {
   const RunFiles parent_files(store(), parent.id());
   ASSIGN_OR_RETURN(const UniqueFd parent_lock, parent_files.TryLock(LOCK_SH));
   record_.set_parent(parent.id());
+  if (parent.applied()) {
+    warnings_.push_back(Cat("run ", parent.id(),
+                            " is already applied, but this diff still starts from ",
+                            "the files before it, so `apply` will refuse a file that both change. ",
+                            "A new run starts from your files as they are."));
+  }
   ASSIGN_OR_RETURN(snapshot_, Snapshot::Open(store().SnapshotFolder(), parent.snapshot()));
   ASSIGN_OR_RETURN(lock_, files_.Create());
   return files_.CopyFrom(parent_files);

@@ -3,6 +3,7 @@
 #include <sys/file.h>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "controller/broker/agent_run.h"
@@ -31,6 +32,14 @@ absl::Status KeepKeysOut(const Policy& policy, const Environment& environment) {
     RETURN_IF_ERROR(KeepKeyOut(policy, Secret(Lookup(environment, name))));
   }
   return absl::OkStatus();
+}
+
+// The layers below know no run, so their advice says "ID" where one belongs.
+absl::Status NamingRun(const absl::Status& status, const std::string& id) {
+  if (status.ok()) return status;
+  return Error(CodeOf(status),
+               absl::StrReplaceAll(status.message(), {{"diff ID ", Cat("diff ", id, " ")},
+                                                      {"--from ID ", Cat("--from ", id, " ")}}));
 }
 
 template <typename Part>
@@ -166,7 +175,7 @@ absl::StatusOr<Blobs> Broker::OpenChange(const store::Run& run) const {
                  Cat("run ", run.id(), " has no diff: ", run.error_message()));
   }
   Blobs blobs = RunFiles(store_, run.id()).blobs();
-  RETURN_IF_ERROR(VerifyChange(run.change(), blobs));
+  RETURN_IF_ERROR(NamingRun(VerifyChange(run.change(), blobs), run.id()));
   return blobs;
 }
 
@@ -184,10 +193,11 @@ absl::StatusOr<Broker::Applied> Broker::Apply(const std::string& id,
                      "`transom diff ", id, "`."));
   }
   if (run.change().files().empty()) return Applied{.run = std::move(run)};
-  ASSIGN_OR_RETURN(const bool wrote, ApplyChange(run.workspace(), run.change(), blobs));
+  const absl::StatusOr<bool> wrote = ApplyChange(run.workspace(), run.change(), blobs);
+  RETURN_IF_ERROR(NamingRun(wrote.status(), id));
   run.set_applied(true);
   RETURN_IF_ERROR(store_.Save(run));
-  return Applied{.run = std::move(run), .wrote = wrote};
+  return Applied{.run = std::move(run), .wrote = *wrote};
 }
 
 absl::StatusOr<store::Run> Broker::Discard(const std::string& id) const {

@@ -4,6 +4,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "absl/strings/ascii.h"
+
 namespace transom::cli {
 namespace {
 
@@ -145,7 +147,7 @@ absl::Status ParseOptions(const std::vector<std::string>& arguments, Options& op
     options.text = Cat(version.what(), "\n");
     return absl::OkStatus();
   } catch (const CLI::CallForHelp&) {
-    options.text = app.help();
+    options.text = Cat(absl::StripTrailingAsciiWhitespace(app.help()), "\n");
     return absl::OkStatus();
   } catch (const CLI::ParseError& error) {
     options.json = std::find(arguments.begin(), end, "--json") != end;

@@ -39,7 +39,9 @@ std::string Quote(std::string_view name) {
       escaped += letter;
     }
   }
-  return escaped.size() == name.size() ? escaped : Cat("\"", escaped, "\"");
+  // Unquoted, `git apply` takes " /" for the start of the second name.
+  const bool plain = escaped.size() == name.size() && name.find(" /") == std::string_view::npos;
+  return plain ? escaped : Cat("\"", escaped, "\"");
 }
 
 std::string FirstLine(std::string_view old_path, std::string_view path) {

@@ -162,11 +162,10 @@ absl::StatusOr<runner::Plan> PlanSandbox(const SandboxSpec& spec) {
   runner::Plan plan;
   plan.mutable_serve()->set_workspace(workspace);
   AddSystem(plan);
+  const int first_chosen = plan.mounts_size();
   Add(plan, Mount::BIND, "/tmp", JoinPath(spec.copy.scratch, "tmp")).set_writable(true);
   Add(plan, Mount::BIND, "/var/tmp", JoinPath(spec.copy.scratch, "var-tmp")).set_writable(true);
   Add(plan, Mount::BIND, kHome, JoinPath(spec.copy.scratch, "home")).set_writable(true);
-
-  const int first_chosen = plan.mounts_size();
   RETURN_IF_ERROR(AddPolicyMounts(plan, spec));
   Mount& copy = AddOverlay(plan, workspace, spec.copy.layers);
   copy.set_upper(spec.copy.upper);

@@ -90,12 +90,13 @@ absl::Status ChangeBuilder::AddLeftOut(const LeftOutPath& left_out) {
   return FalseClaim(left_out.path());
 }
 
-// Only a file that kept its bytes and mode is a rename. Empty files are all alike, so never.
+// Only a file that kept its bytes and mode is a rename. Never an empty one, since they are all
+// alike, nor a link, since `git apply` would then refuse a folder in its old place.
 void ChangeBuilder::PairRenames() {
   const std::string empty = Sha256("");
   std::multimap<std::string, std::string> deleted;
   for (const auto& [path, file] : files_) {
-    if (!file.has_after() && file.before().sha256() != empty) {
+    if (!file.has_after() && file.before().sha256() != empty && file.before().mode() != kGitLink) {
       deleted.emplace(ContentKey(file.before()), path);
     }
   }

@@ -149,3 +149,11 @@ def test_a_file_past_the_transfer_limit_is_listed_and_the_rest_applies(transom):
     assert changes(record) == {"small": "added"}
     assert record["left_out"] == ["big", "old-big"]
     assert record["left_out_reasons"] == ["too_large"] * 2
+
+
+def test_following_up_on_an_applied_run_warns_of_the_conflict_to_come(transom):
+    first = transom.record("echo 1 >f")
+    transom("apply", first["id"])
+    assert "already applied" in transom.sh("echo 2 >f", "--from", first["id"]).err
+    refused = transom("apply", "last", status=1)
+    assert f"transom diff {transom('show', 'last', '--json').json['id']} |" in refused.err
