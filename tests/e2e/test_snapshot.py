@@ -132,9 +132,8 @@ def test_a_folder_of_a_repository_keeps_that_repositorys_rules(transom):
 def test_a_follow_up_keeps_deletions_moves_and_what_was_left_out(transom):
     transom.commit({".gitignore": "out/\n", "gone": "1", "d/old": "2", "moved/f": "3"})
     first = transom.record(
-        "rm gone; rm -r d; mkdir d out; echo >d/new; echo >out/f; mv moved there; git commit -qam wip;"
-        + LIST_FILES
-        + "; chmod 0 d/new d"
+        "rm gone; rm -r d; mkdir d out; echo >d/new; echo >out/f; mv moved there;"
+        f"git commit -qam wip; {LIST_FILES}; chmod 0 d/new d"
     )
     script = f"chmod 755 d; chmod 644 d/new; git log -1 --format=%s >&2; {LIST_FILES}"
     second = transom.record(script, "--from", first["id"])

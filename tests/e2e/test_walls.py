@@ -96,7 +96,9 @@ def test_listeners_on_the_host_cannot_be_reached(transom):
         with closing(socket.socket(family)) as listener:
             listener.bind(address)
             listener.listen()
-            code = f"import socket; socket.socket({int(family)}).connect({listener.getsockname()!r})"
+            code = (
+                f"import socket; socket.socket({int(family)}).connect({listener.getsockname()!r})"
+            )
             assert_only_works_outside(transom, f'python3 -c "{code}"')
 
 
@@ -105,7 +107,10 @@ def test_the_only_network_is_a_private_loopback(transom):
     devices, _, routes = interfaces.partition("\n\n")
     assert "lo:" in devices
     assert routes == ""
-    code = "import socket as s; l=s.create_server(('localhost',0)); s.create_connection(l.getsockname())"
+    code = (
+        "import socket as s; own = s.create_server(('localhost', 0));"
+        "s.create_connection(own.getsockname())"
+    )
     transom("exec", "--", "python3", "-c", code)
 
 
