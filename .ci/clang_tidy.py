@@ -25,6 +25,8 @@ CLANG_TIDY = "clang-tidy-19"
 SCAN_DEPS = "clang-scan-deps-19"
 CLANG = "/usr/bin/clang++-19"  # Named in full so that the scanner finds clang's own headers.
 GCC_ONLY_FLAGS = {"-Wno-restrict", "-Wno-subobject-linkage"}
+# libstdc++ 12's stable_sort calls a function that it deprecates. GCC still checks our own calls.
+CLANG_FLAGS = ("-Wno-deprecated-declarations",)
 UNUSED_ENTRY_SECONDS = 30 * 24 * 3600
 JOBS = len(os.sched_getaffinity(0))
 ROOT = Path.cwd()
@@ -42,7 +44,7 @@ def load_sources(build: Path) -> list[Source]:
     sources = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         flags = [flag for flag in shlex.split(entry["command"])[1:] if flag not in GCC_ONLY_FLAGS]
-        sources.append(Source(Path(entry["file"]).resolve(), entry["directory"], (CLANG, *flags)))
+        sources.append(Source(Path(entry["file"]).resolve(), entry["directory"], (CLANG, *flags, *CLANG_FLAGS)))
     return sources
 
 

@@ -22,6 +22,26 @@ bool StartsWithIgnorable(std::string_view text) {
   // NOLINTEND(misc-misleading-bidirectional)
 }
 
+// The names that other file systems could read in this one. NTFS splits at backslashes, and drops a
+// ":stream" and trailing dots and spaces.
+std::vector<std::string> FoldedNames(std::string_view name) {
+  std::vector<std::string> names(1);
+  while (!name.empty()) {
+    const bool ignorable = StartsWithIgnorable(name);
+    if (name.front() == '\\') {
+      names.emplace_back();
+    } else if (!ignorable) {
+      names.back() += absl::ascii_tolower(name.front());
+    }
+    name.remove_prefix(ignorable ? 3 : 1);
+  }
+  for (std::string& folded : names) {
+    folded.resize(std::min(folded.find(':'), folded.size()));
+    folded.erase(folded.find_last_not_of(". ") + 1);
+  }
+  return names;
+}
+
 }  // namespace
 
 std::string JoinPath(std::string_view folder, std::string_view name) {
@@ -74,20 +94,19 @@ std::optional<std::string> RelativeTo(std::string_view path, std::string_view ro
 }
 
 bool IsGitFolderName(std::string_view name) {
-  // NTFS splits at backslashes, drops a ":stream" and trailing dots and spaces, and has short
-  // names.
-  if (const size_t backslash = name.find('\\'); backslash != std::string_view::npos) {
-    return IsGitFolderName(name.substr(0, backslash)) ||
-           IsGitFolderName(name.substr(backslash + 1));
-  }
-  std::string folded;
-  while (!name.empty() && name.front() != ':') {
-    const bool ignorable = StartsWithIgnorable(name);
-    if (!ignorable) folded += absl::ascii_tolower(name.front());
-    name.remove_prefix(ignorable ? 3 : 1);
-  }
-  folded.erase(folded.find_last_not_of(". ") + 1);
-  return folded == ".git" || folded == "git~1";
+  return std::ranges::any_of(FoldedNames(name), [](const std::string& folded) {
+    return folded == ".git" || folded == "git~1";
+  });
+}
+
+bool IsGitModulesName(std::string_view name) {
+  return std::ranges::any_of(FoldedNames(name), [](std::string_view folded) {
+    // NTFS's short names: a prefix of the name or of its hash, a tilde, and digits, eight in all.
+    const std::string_view stem = folded.substr(0, folded.find('~'));
+    return folded == ".gitmodules" ||
+           (folded.size() == 8 &&
+            (stem == "gitmod" || std::string_view("gi7eba").starts_with(stem)));
+  });
 }
 
 bool IsPatchablePath(std::string_view path) {

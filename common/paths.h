@@ -28,8 +28,9 @@ std::string AbsolutePath(std::string_view path, std::string_view base);
 // itself). Nothing if it leaves the root or holds a NUL.
 std::optional<std::string> RelativeTo(std::string_view path, std::string_view root);
 
-// Whether some file system would take this one name for ".git".
+// Whether some file system would take this one name for ".git", or for ".gitmodules".
 bool IsGitFolderName(std::string_view name);
+bool IsGitModulesName(std::string_view name);
 
 // Whether a patch may name `path`: relative, normalised, not empty, and never inside ".git".
 bool IsPatchablePath(std::string_view path);

@@ -11,6 +11,7 @@ int main(int argc, char** /*argv*/) {
     std::fputs("transom-runner is started by transom. See `transom --help`.\n", stderr);
     return 2;
   }
+  if (chdir("/") != 0) return 1;
   transom::runner::ServeLaunches(transom::kLauncherLinkFd);
   return 0;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "absl/time/clock.h"
@@ -25,6 +26,22 @@ std::string UserIgnoreFile(const Environment& environment) {
   const std::string xdg = Lookup(environment, "XDG_CONFIG_HOME");
   return JoinPath(xdg.starts_with('/') ? xdg : Lookup(environment, "HOME") + "/.config",
                   "git/ignore");
+}
+
+// A follow-up has its parent's snapshot, from which nothing can be taken back.
+absl::Status RequireNothingMoreHidden(const Policy& policy, const store::Run& parent) {
+  const auto find_missing = [](const auto& patterns, const auto& others, bool negated) {
+    const auto found = std::ranges::find_if(patterns, [&](const std::string& pattern) {
+      return pattern.starts_with('!') == negated && std::ranges::count(others, pattern) == 0;
+    });
+    return found == patterns.end() ? std::string() : found->substr(negated ? 1 : 0);
+  };
+  std::string pattern = find_missing(policy.workspace.hide, parent.hide(), false);
+  if (pattern.empty()) pattern = find_missing(parent.hide(), policy.workspace.hide, true);
+  if (pattern.empty()) return absl::OkStatus();
+  return Error(ErrorCode::kUsage,
+               Cat("the policy hides '", pattern, "', but the files of run ", parent.id(),
+                   " were copied without that rule. Use that run's policy, or start a new run."));
 }
 
 absl::Status OutOfTime(const RunRequest& request, absl::Duration budget) {
@@ -77,9 +94,7 @@ ActiveRun::ActiveRun(RunServices services, RunRequest request, store::Run record
 
 std::vector<std::string> ActiveRun::PrivatePaths() const {
   std::vector<std::string> paths = {store().folder()};
-  std::vector<std::string> files = request_.private_files;
-  files.push_back(request_.policy.model.key_file);
-  for (const std::string& file : files) {
+  for (const std::string& file : KeyFilesOf(request_)) {
     if (auto real = RealPath(file); real.ok()) paths.push_back(*std::move(real));
   }
   return paths;
@@ -97,15 +112,19 @@ absl::Status ActiveRun::CopyWorkspace() {
   ASSIGN_OR_RETURN(TakenSnapshot taken, TakeSnapshot(store().SnapshotFolder(), wanted));
   snapshot_ = std::move(taken.snapshot);
   warnings_ = std::move(taken.warnings);
+  const std::vector<std::string>& hide = request_.policy.workspace.hide;
+  record_.mutable_hide()->Assign(hide.begin(), hide.end());
   ASSIGN_OR_RETURN(lock_, files_.Create());
-  return files_.WriteFacts(taken.facts);
+  return WriteFacts(std::move(taken.facts));
 }
 
 absl::Status ActiveRun::CopyParent(const store::Run& parent) {
   RETURN_IF_ERROR(RequireFiles(parent));
   const RunFiles parent_files(store(), parent.id());
   ASSIGN_OR_RETURN(const UniqueFd parent_lock, parent_files.TryLock(LOCK_SH));
+  RETURN_IF_ERROR(RequireNothingMoreHidden(request_.policy, parent));
   record_.set_parent(parent.id());
+  *record_.mutable_hide() = parent.hide();
   if (parent.applied()) {
     warnings_.push_back(Cat("run ", parent.id(),
                             " is already applied, but this diff still starts from ",
@@ -114,7 +133,20 @@ absl::Status ActiveRun::CopyParent(const store::Run& parent) {
   }
   ASSIGN_OR_RETURN(snapshot_, Snapshot::Open(store().SnapshotFolder(), parent.snapshot()));
   ASSIGN_OR_RETURN(lock_, files_.Create());
-  return files_.CopyFrom(parent_files);
+  RETURN_IF_ERROR(files_.CopyFrom(parent_files));
+  ASSIGN_OR_RETURN(runner::ExportFacts facts, parent_files.ReadFacts());
+  return WriteFacts(std::move(facts));
+}
+
+absl::Status ActiveRun::WriteFacts(runner::ExportFacts facts) const {
+  // A mount point that the sandbox makes in the copy is no change of the run's.
+  const std::string copy = WorkspaceMountPoint(request_.policy, record_.workspace());
+  for (const MountPolicy& mount : request_.policy.sandbox.mounts) {
+    if (const auto inside = RelativeTo(mount.target, copy); inside && !inside->empty()) {
+      facts.add_withheld(*inside);
+    }
+  }
+  return files_.WriteFacts(facts);
 }
 
 absl::Status ActiveRun::PrepareCopy() {

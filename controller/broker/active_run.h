@@ -42,6 +42,7 @@ class ActiveRun {
   absl::Status PrepareCopy();
   absl::Status CopyWorkspace();
   absl::Status CopyParent(const store::Run& parent);
+  absl::Status WriteFacts(runner::ExportFacts facts) const;
   Task<absl::Status> WorkInSandbox(Work work);
   void Stop(absl::Status reason);
 

@@ -7,6 +7,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "controller/broker/agent_run.h"
+#include "controller/broker/key_guard.h"
 #include "controller/broker/outcome.h"
 #include "controller/review/apply.h"
 #include "controller/review/patch.h"
@@ -16,29 +17,13 @@
 namespace transom {
 namespace {
 
-absl::Status KeepKeyOut(const Policy& policy, const Secret& key) {
-  for (const auto& [name, value] : policy.sandbox.env) {
-    if (!key.AppearsIn(value)) continue;
-    return Error(ErrorCode::kUsage,
-                 Cat("the variable ", name, " holds a model key, which never enters ",
-                     "the sandbox. Take it out of --env or sandbox.env."));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status KeepKeysOut(const Policy& policy, const Environment& environment) {
-  for (const std::string& name :
-       {std::string("OPENAI_API_KEY"), std::string("ANTHROPIC_API_KEY"), policy.model.key_env}) {
-    RETURN_IF_ERROR(KeepKeyOut(policy, Secret(Lookup(environment, name))));
-  }
-  return absl::OkStatus();
-}
+constexpr uint32_t kMaxRecoveryAttempts = 2;
 
 // The layers below know no run, so their advice says "ID" where one belongs.
 absl::Status NamingRun(const absl::Status& status, const std::string& id) {
   if (status.ok()) return status;
   return Error(CodeOf(status),
-               absl::StrReplaceAll(status.message(), {{"diff ID ", Cat("diff ", id, " ")},
+               absl::StrReplaceAll(status.message(), {{"transom diff ID", Cat("transom diff ", id)},
                                                       {"--from ID ", Cat("--from ", id, " ")}}));
 }
 
@@ -84,18 +69,17 @@ Task<absl::StatusOr<store::Run>> Broker::Run(RunRequest request, std::string tas
     CO_ASSIGN_OR_RETURN(work.history, ConversationOf(*request.parent));
   }
   CO_ASSIGN_OR_RETURN(const Endpoint endpoint, ResolveEndpoint(request.policy.model, environment_));
-  CO_RETURN_IF_ERROR(KeepKeyOut(request.policy, endpoint.key));
-  CO_RETURN_IF_ERROR(KeepKeysOut(request.policy, environment_));
+  CO_RETURN_IF_ERROR(KeepKeysOut(request, environment_));
   work.endpoint = &endpoint;
   co_return co_await ConductAgentRun(services(), std::move(request), std::move(work));
 }
 
 Task<absl::StatusOr<store::Run>> Broker::Exec(RunRequest request, ExecCommand command) {
-  CO_RETURN_IF_ERROR(KeepKeysOut(request.policy, environment_));
+  CO_RETURN_IF_ERROR(KeepKeysOut(request, environment_, command.argv));
   co_return co_await ConductExecRun(services(), std::move(request), std::move(command));
 }
 
-Task<absl::Status> Broker::RecoverInterrupted() {
+Task<absl::Status> Broker::RecoverInterrupted(std::function<void(const store::Run&)> on_recovery) {
   CO_ASSIGN_OR_RETURN(const std::vector<store::Run> candidates, store_.ListRunning());
   for (const store::Run& candidate : candidates) {
     const auto lock = RunFiles(store_, candidate.id()).TryLock(LOCK_EX);
@@ -103,14 +87,20 @@ Task<absl::Status> Broker::RecoverInterrupted() {
     // It may have ended by itself just before we took the lock.
     CO_ASSIGN_OR_RETURN(store::Run run, store_.Load(candidate.id()));
     if (run.status() != kRunning) continue;
-    const absl::Status outcome =
-        Error(ErrorCode::kInterrupted, "Transom was killed before this run ended.");
+    const std::string killed = "Transom was killed before this run ended.";
     const auto snapshot = Snapshot::Open(store_.SnapshotFolder(), run.snapshot());
-    if (lock.ok() && snapshot.ok()) {
+    // Counted, because if the export is what kills us, it must not kill every later command.
+    if (lock.ok() && snapshot.ok() && run.recovery_attempts() < kMaxRecoveryAttempts) {
+      run.set_recovery_attempts(run.recovery_attempts() + 1);
+      CO_RETURN_IF_ERROR(store_.Save(run));
+      on_recovery(run);
+      const absl::Status outcome = Error(ErrorCode::kInterrupted, killed);
       CO_RETURN_IF_ERROR(co_await FinishRun(services(), &*snapshot, &run, outcome));
       continue;
     }
-    SetOutcome(run, outcome);
+    SetOutcome(run, Error(ErrorCode::kInterrupted,
+                          Cat(killed, " Its diff could not be recovered; `transom exec --from ",
+                              run.id(), " -- true` tries again.")));
     CO_RETURN_IF_ERROR(store_.Save(run));
   }
   co_return absl::OkStatus();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,7 +32,7 @@ class Broker {
   Task<absl::StatusOr<store::Run>> Exec(RunRequest request, ExecCommand command);
 
   // Ends as `interrupted`, with its diff, each run whose process died.
-  Task<absl::Status> RecoverInterrupted();
+  Task<absl::Status> RecoverInterrupted(std::function<void(const store::Run&)> on_recovery);
 
   // `workspace` is as the user named it, and matters only for "last".
   absl::StatusOr<store::Run> Find(const std::string& name, const std::string& workspace) const;

@@ -24,6 +24,7 @@ class RecordingStreams final : public CommandStreams {
     kept_[stream - 1].Append(bytes);
     return next_->Write(stream, std::move(bytes));
   }
+  void Abandon() override { next_->Abandon(); }
 
   std::string Serialize(int stream) const {
     HeadTail::Excerpt excerpt = kept_[stream - 1].Render();
@@ -51,6 +52,7 @@ Task<absl::Status> ExecuteAndRecord(ActiveRun* run, const ExecCommand* command, 
   const Limits& limits = run->request().policy.limits;
   RecordingStreams streams(command->streams,
                            command->keep_output ? limits.transfer : limits.output);
+  const std::stop_callback on_stop(run->stop(), [&streams] { streams.Abandon(); });
   const absl::StatusOr<runner::Exit> exit = co_await sandbox->Execute(command->argv, &streams);
   if (exit.ok()) {
     run->record().set_exit_code(exit->code() & 0xFF);

@@ -33,10 +33,14 @@ struct RunRequest {
   std::string workspace;             // As the user named it. Unused with a parent.
   std::optional<store::Run> parent;  // Start from this run's files.
   Policy policy;
-  std::vector<std::string> private_files;  // Hidden like the policy's key file.
-  std::optional<absl::Duration> timeout;   // Takes the place of budget.time.
+  std::string replaced_key_file;  // The policy's, if a flag names another. It still holds a key.
+  std::optional<absl::Duration> timeout;  // Takes the place of budget.time.
   RunObserver* observer = nullptr;
   std::stop_token stop;  // Requested on the I/O thread. The diff so far is kept.
 };
+
+inline std::vector<std::string> KeyFilesOf(const RunRequest& request) {
+  return {request.policy.model.key_file, request.replaced_key_file};
+}
 
 }  // namespace transom

@@ -15,14 +15,6 @@
 #include "controller/workspace/upper_copy.h"
 
 namespace transom {
-namespace {
-
-absl::Status WriteForSandbox(const std::string& path, std::string_view bytes) {
-  RETURN_IF_ERROR(WriteFileAt(AT_FDCWD, path, bytes));
-  return GiveToSandbox(AT_FDCWD, path);
-}
-
-}  // namespace
 
 std::string RunFiles::PathOf(std::string_view name) const { return JoinPath(folder_, name); }
 
@@ -45,12 +37,18 @@ absl::StatusOr<UniqueFd> RunFiles::TryLock(int operation) const {
 }
 
 absl::Status RunFiles::WriteFacts(const runner::ExportFacts& facts) const {
-  return WriteForSandbox(PathOf("facts"), facts.SerializeAsString());
+  RETURN_IF_ERROR(WriteFileAt(AT_FDCWD, PathOf("facts"), facts.SerializeAsString()));
+  return GiveToSandbox(AT_FDCWD, PathOf("facts"));
+}
+
+absl::StatusOr<runner::ExportFacts> RunFiles::ReadFacts() const {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFileAt(AT_FDCWD, PathOf("facts"), INT_MAX));
+  runner::ExportFacts facts;
+  if (!facts.ParseFromString(bytes)) return absl::DataLossError("the run's files are damaged");
+  return facts;
 }
 
 absl::Status RunFiles::CopyFrom(const RunFiles& parent) const {
-  ASSIGN_OR_RETURN(const std::string facts, ReadFileAt(AT_FDCWD, parent.PathOf("facts"), INT_MAX));
-  RETURN_IF_ERROR(WriteForSandbox(PathOf("facts"), facts));
   return CopyUpperLayer(parent.PathOf("upper"), PathOf("upper"));
 }
 
@@ -73,12 +71,9 @@ bool RunFiles::IsUntouched() const {
 Task<absl::StatusOr<store::ChangeSet>> RunFiles::Export(Launcher* launcher,
                                                         const Snapshot* snapshot,
                                                         uint64_t max_file_bytes) const {
-  runner::ExportFacts facts;
   const bool untouched = IsUntouched();
-  if (!untouched) {
-    CO_ASSIGN_OR_RETURN(const std::string bytes, ReadFileAt(AT_FDCWD, PathOf("facts"), INT_MAX));
-    if (!facts.ParseFromString(bytes)) co_return absl::DataLossError("the run's files are damaged");
-  }
+  CO_ASSIGN_OR_RETURN(const runner::ExportFacts facts,
+                      untouched ? runner::ExportFacts() : ReadFacts());
   ChangeBuilder builder(snapshot, facts, blobs(), max_file_bytes);
   if (!untouched) {
     const runner::Plan plan = PlanExport(Folders(*snapshot), max_file_bytes);

@@ -24,6 +24,7 @@ class RunFiles {
   absl::StatusOr<UniqueFd> TryLock(int operation) const;
 
   absl::Status WriteFacts(const runner::ExportFacts& facts) const;
+  absl::StatusOr<runner::ExportFacts> ReadFacts() const;
   absl::Status CopyFrom(const RunFiles& parent) const;
 
   CopyFolders Folders(const Snapshot& snapshot) const;

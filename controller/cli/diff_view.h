@@ -7,6 +7,9 @@
 
 namespace transom::cli {
 
+// How many paths a summary lists.
+inline constexpr size_t kListedPaths = 20;
+
 // The bytes that `git apply` takes.
 absl::Status WriteExactPatch(const Terminal& terminal, const store::ChangeSet& change,
                              const Blobs& blobs);

@@ -69,6 +69,15 @@ CommandResult RunStoppable(asio::io_context& io, const CommandRow& row, Session&
   return Await(io, row.stoppable(&session));
 }
 
+// A failure is not fatal: `discard` may be how the user makes room.
+void Recover(asio::io_context& io, const Session& session) {
+  const auto announce = [&session](const store::Run& run) {
+    session.err.PrintLine(Cat("transom: recovering the diff of interrupted run ", run.id()));
+  };
+  const absl::Status recovered = Await(io, session.broker->RecoverInterrupted(announce));
+  if (!recovered.ok()) session.err.PrintLine(Cat("transom: ", MessageOf(recovered)));
+}
+
 CommandResult Dispatch(Session& session) {
   for (const CommandRow& row : kCommands) {
     if (row.name != session.options.command) continue;
@@ -81,10 +90,7 @@ CommandResult Dispatch(Session& session) {
     ASSIGN_OR_RETURN(const std::string runner, RunnerProgram());
     ASSIGN_OR_RETURN(const auto broker, Broker::Open(session.environment, runner));
     session.broker = broker.get();
-    if (const absl::Status recovered = Await(io, broker->RecoverInterrupted()); !recovered.ok()) {
-      // Not fatal: `discard` may be how the user makes room.
-      session.err.PrintLine(Cat("transom: ", MessageOf(recovered)));
-    }
+    Recover(io, session);
     return row.plain != nullptr ? row.plain(session) : RunStoppable(io, row, session);
   }
   return Error(ErrorCode::kInternal, "that command has no handler");

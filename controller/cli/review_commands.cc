@@ -125,6 +125,7 @@ CommandResult ApplyCommand(const Session& session) {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) std::signal(signal, SIG_IGN);
   ASSIGN_OR_RETURN(const Broker::Applied applied,
                    session.broker->Apply(run.id(), session.options.sha256));
+  if (!session.options.json) PrintLeftOut(session.err, run.change(), kListedPaths);
   const int files = run.change().files_size();
   const std::string workspace = OneLine(run.workspace());
   if (files == 0) return Report(session, applied.run, Cat("Run ", run.id(), " changed no files."));

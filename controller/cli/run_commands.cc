@@ -18,7 +18,6 @@ namespace transom::cli {
 namespace {
 
 constexpr size_t kMaxTaskBytes = size_t{4} << 20;
-constexpr size_t kListedPaths = 20;
 // A longer diff would push the model's summary off the screen.
 constexpr uint64_t kShownDiffLines = 100;
 
@@ -67,8 +66,7 @@ absl::StatusOr<RunRequest> MakeRequest(const Session& session, RunObserver* obse
   RunRequest request{
       .workspace = options.WorkspaceOrHere(), .observer = observer, .stop = session.stop};
   ASSIGN_OR_RETURN(request.policy, LoadPolicy(options.policy_file, session.environment));
-  // A key file that a flag replaces still holds a key.
-  request.private_files = {request.policy.model.key_file};
+  if (!options.key_file.empty()) request.replaced_key_file = request.policy.model.key_file;
   RETURN_IF_ERROR(ApplyFlags(session, request.policy));
   if (!options.timeout.empty()) {
     const auto timeout = ParseDuration(options.timeout);

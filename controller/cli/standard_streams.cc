@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
+#include <climits>
 #include <optional>
 
 #include <boost/asio/post.hpp>
@@ -31,6 +32,21 @@ std::optional<std::string> ReadUnlessQuit(int quit) {
   }
 }
 
+// Returns an errno, or 0. A pipe that polls as writable takes PIPE_BUF bytes without blocking.
+int WriteUnlessQuit(int fd, std::string_view bytes, int quit) {
+  const size_t step = lseek(fd, 0, SEEK_CUR) < 0 ? PIPE_BUF : bytes.size();
+  while (!bytes.empty()) {
+    std::array<pollfd, 2> watched = {
+        {{.fd = fd, .events = POLLOUT}, {.fd = quit, .events = POLLIN}}};
+    if (poll(watched.data(), watched.size(), -1) < 0) continue;
+    if (watched[0].revents == 0) return EPIPE;
+    const ssize_t count = write(fd, bytes.data(), std::min(step, bytes.size()));
+    if (count < 0 && errno != EINTR && errno != EAGAIN) return errno;
+    bytes.remove_prefix(std::max<ssize_t>(count, 0));
+  }
+  return 0;
+}
+
 }  // namespace
 
 StandardStreams::StandardStreams(asio::any_io_executor executor, Terminal out, Terminal err,
@@ -41,10 +57,12 @@ StandardStreams::StandardStreams(asio::any_io_executor executor, Terminal out, T
       quit_(eventfd(0, EFD_CLOEXEC)) {}
 
 StandardStreams::~StandardStreams() {
-  eventfd_write(quit_.get(), 1);
+  Abandon();
   if (reader_.joinable()) reader_.join();
   for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].Print(split_characters_[i]);
 }
+
+void StandardStreams::Abandon() { eventfd_write(quit_.get(), 1); }
 
 runner::Execute::Input StandardStreams::input_kind() const {
   if (isatty(STDIN_FILENO) == 1) return runner::Execute::TERMINAL;
@@ -77,9 +95,11 @@ bool StandardStreams::WriteNow(int stream, std::string bytes) {
     // A progress bar becomes lines, so that it can overwrite nothing.
     bytes = TerminalSafe(absl::StrReplaceAll(bytes, {{"\r\n", "\n"}, {"\r", "\n"}}));
   }
-  if (output.WriteExact(bytes)) return true;
-  if (errno != EPIPE) write_status_.Update(ErrnoError(errno, "cannot write the command's output"));
-  return false;
+  const int error = WriteUnlessQuit(stream, bytes, quit_.get());
+  if (error != 0 && error != EPIPE) {
+    write_status_.Update(ErrnoError(error, "cannot write the command's output"));
+  }
+  return error == 0;
 }
 
 Task<bool> StandardStreams::Write(int stream, std::string bytes) {

@@ -23,6 +23,7 @@ class StandardStreams final : public CommandStreams {
   runner::Execute::Input input_kind() const override;
   void RequestInput(std::function<void(std::string)> deliver) override;
   Task<bool> Write(int stream, std::string bytes) override;
+  void Abandon() override;
 
   // An error if output was lost for any reason but a reader that left.
   const absl::Status& write_status() const { return write_status_; }

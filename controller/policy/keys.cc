@@ -13,8 +13,8 @@ constexpr uint64_t kTiB = uint64_t{1} << 40;
 
 template <typename Value, typename Target>
 absl::Status Set(Target& target, absl::StatusOr<Value> value) {
-  if (value.ok()) target = *std::move(value);
-  return value.ok() ? absl::OkStatus() : value.status();
+  ASSIGN_OR_RETURN(target, std::move(value));
+  return absl::OkStatus();
 }
 
 absl::Status SetKeySource(const Field& field, const ModelPolicy& model, std::string& target,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -51,9 +52,9 @@ std::optional<double> ParseQuantity(std::string_view text, std::span<const Unit>
   double total = 0;
   for (size_t term = 0; term < most_terms; ++term) {
     const std::string_view digits = TakeWord(rest, "0123456789.");
-    const char* const end = digits.data() + digits.size();
+    const char* const end = std::to_address(digits.end());
     double number = 0;
-    const auto parsed = std::from_chars(digits.data(), end, number);
+    const auto parsed = std::from_chars(std::to_address(digits.begin()), end, number);
     if (parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
     if (term == 0 && rest.empty()) return number;
 

@@ -193,7 +193,7 @@ absl::StatusOr<bool> ApplyChange(const std::string& workspace, const store::Chan
   const auto plan = PlanApply(root->get(), change);
   RETURN_IF_ERROR(WithDefaultCode(ErrorCode::kConflict, plan.status()));
   Transaction transaction(root->get(), blobs);
-  const absl::Status written = transaction.Run(*plan);
+  absl::Status written = transaction.Run(*plan);
   if (written.ok()) {
     transaction.Commit();
     return !plan->writes.empty() || !plan->removals.empty();

@@ -29,6 +29,7 @@ struct Step {
 struct Present {
   mode_t type = 0;  // 0 for nothing.
   store::FileVersion version;
+  bool beyond_link = false;
 
   bool Is(const store::FileVersion& other) const {
     return version.mode() == other.mode() && version.sha256() == other.sha256() &&
@@ -39,7 +40,8 @@ struct Present {
 absl::StatusOr<Present> Examine(int root, const std::string& path) {
   const auto found = OpenBeneath(root, path, O_PATH | O_NOFOLLOW);
   const int error = ErrnoOf(found.status());
-  if (error == ENOENT || error == ENOTDIR || error == ELOOP) return Present();
+  if (error == ENOENT || error == ENOTDIR || error == ELOOP)
+    return Present{.beyond_link = error == ELOOP};
   RETURN_IF_ERROR(found.status());
   struct stat info{};
   if (fstat(found->get(), &info) != 0) return ErrnoError(errno, Cat("cannot examine ", path));
@@ -61,6 +63,8 @@ class Planner {
   absl::StatusOr<ApplyPlan> Run(const std::map<std::string, Step>& steps) {
     for (const auto& [path, step] : steps) {
       ASSIGN_OR_RETURN(const Present present, Examine(root_, path));
+      if (present.beyond_link && step.after.mode() == 0)
+        RETURN_IF_ERROR(CheckLinkIsOurs(path, steps));
       if (present.Is(step.after)) continue;
       if (!present.Is(step.before)) {
         conflicts_.emplace(path, DriftOf(step, present));
@@ -87,6 +91,17 @@ class Planner {
   static const char* DriftOf(const Step& step, const Present& present) {
     if (step.before.mode() == 0) return "was created";
     return present.type == 0 ? "was removed" : "was changed";
+  }
+
+  // A file that is still there through the user's own link has not been deleted.
+  absl::Status CheckLinkIsOurs(const std::string& path, const std::map<std::string, Step>& steps) {
+    for (std::string folder(ParentOf(path)); !folder.empty();
+         folder = std::string(ParentOf(folder))) {
+      ASSIGN_OR_RETURN(const Present present, Examine(root_, folder));
+      if (present.type == S_IFLNK && !steps.contains(folder))
+        conflicts_.emplace(folder, "is now a link");
+    }
+    return absl::OkStatus();
   }
 
   absl::Status CheckParents(const std::string& path) {
@@ -128,8 +143,8 @@ class Planner {
       text += Cat("  and ", conflicts_.size() - kMaxConflictsShown, " more\n");
     }
     return Error(ErrorCode::kConflict, Cat(text,
-                                           "Put those back as they were, or merge by hand with "
-                                           "`transom diff ID | git apply --reject`."));
+                                           "Put those back as they were and apply again, or read "
+                                           "`transom diff ID` and merge by hand."));
   }
 
   int root_;

@@ -15,7 +15,7 @@ struct Hunks {
   uint64_t removed_lines = 0;
 };
 
-// Unified hunks with three lines of context, whatever the bytes are.
+// Unified hunks with three lines of context, whatever the bytes are. The versions differ.
 absl::StatusOr<Hunks> TextHunks(std::string_view before, std::string_view after);
 
 // Git's "literal" hunk: the whole content, deflated, in base 85.

@@ -62,13 +62,26 @@ std::string ObjectId(const Side& side) {
 
 bool IsBinary(std::string_view content) { return content.find('\0') != std::string_view::npos; }
 
-// A shell runs the lines before a stray NUL, so a reviewer must see them.
+bool IsControl(unsigned char byte) { return byte < 0x20 && (byte < '\t' || byte > '\r'); }
+
+// A shell skips NULs, so they do not count. A tenth of compressed or random data is control bytes.
 bool IsMostlyText(std::string_view content) {
   if (!IsBinary(content) || content.starts_with("#!")) return true;
-  const size_t controls = std::ranges::count_if(
-      content, [](unsigned char byte) { return byte < 0x20 && (byte < '\t' || byte > '\r'); });
-  // A tenth of compressed or random data is control bytes.
-  return controls <= 2 + (content.size() / 20) && controls * 2 < content.size();
+  const size_t nuls = std::ranges::count(content, '\0');
+  const size_t others = content.size() - nuls;
+  return others > 0 && (std::ranges::count_if(content, IsControl) - nuls) * 20 <= others;
+}
+
+// What a reviewer is shown of a new version. A shell runs any file whose first line is text, so
+// padding a script with noise must not hide it.
+std::string_view ReadablePart(std::string_view before, std::string_view after) {
+  constexpr size_t kShownBytes = 4096;
+  if (IsMostlyText(after)) return after;
+  if (!before.empty() && !IsBinary(before)) return after.substr(0, before.size() + kShownBytes);
+  const std::string_view first_line = after.substr(0, after.find('\n'));
+  const bool starts_as_text =
+      IsValidUtf8(first_line) && std::ranges::none_of(first_line, IsControl);
+  return after.substr(0, starts_as_text ? kShownBytes : 0);
 }
 
 std::string ModeLines(const Side& before, const Side& after) {
@@ -94,16 +107,19 @@ absl::Status AppendSection(const std::string& path, const Side& before, const Si
     patch.binary = true;
     return absl::OkStatus();
   }
-  // Text that replaces a true binary is still shown.
-  const bool old_is_text = IsMostlyText(before.content);
-  if (!IsMostlyText(after.content) || !old_is_text) {
-    patch.text += Cat("Binary file: ", FormatBytes(before.content.size()), " before, ",
-                      FormatBytes(after.content.size()), " after\n");
-    patch.binary = after.content.empty() || !IsMostlyText(after.content);
-    if (patch.binary) return absl::OkStatus();
+  const std::string_view old_text =
+      IsMostlyText(before.content) ? std::string_view(before.content) : "";
+  const std::string_view new_text = ReadablePart(before.content, after.content);
+  if (IsBinary(before.content) || IsBinary(after.content)) {
+    const bool is_cut = !new_text.empty() && new_text.size() < after.content.size();
+    patch.text +=
+        Cat("Binary file: ", FormatBytes(before.content.size()), " before, ",
+            FormatBytes(after.content.size()), " after",
+            is_cut ? Cat("; only its first ", FormatBytes(new_text.size()), " shown") : "", "\n");
+    patch.binary = true;
+    if (old_text == new_text) return absl::OkStatus();
   }
-  const std::string_view old_text = old_is_text ? std::string_view(before.content) : "";
-  ASSIGN_OR_RETURN(const Hunks hunks, TextHunks(old_text, after.content));
+  ASSIGN_OR_RETURN(const Hunks hunks, TextHunks(old_text, new_text));
   patch.text +=
       Cat("--- ", Label("a/", path, before), "\n+++ ", Label("b/", path, after), "\n", hunks.text);
   patch.added_lines += hunks.added_lines;

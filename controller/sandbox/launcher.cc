@@ -1,15 +1,15 @@
 #include "controller/sandbox/launcher.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <csignal>
-#include <cstring>
 
+#include "common/files.h"
 #include "common/framing.h"
+#include "common/spawn.h"
 
 namespace transom {
 
@@ -24,34 +24,17 @@ absl::Status Launcher::Start() {
   const timeval patience{.tv_sec = 30};
   setsockopt(sockets.near.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
 
-  // It inherits nothing: no variable, no descriptor, no terminal and no signal setting.
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, sockets.far.get(), kLauncherLinkFd);
-  for (int fd = 0; fd < 3; ++fd)
-    posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-  posix_spawn_file_actions_addclosefrom_np(&actions, kLauncherLinkFd + 1);
-  posix_spawn_file_actions_addchdir_np(&actions, "/");
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  std::string name = "transom-runner";
-  const std::array<char*, 2> argv = {name.data(), nullptr};
+  // It inherits nothing: no variable, no descriptor and no terminal.
+  ASSIGN_OR_RETURN(const UniqueFd null, OpenAt(AT_FDCWD, "/dev/null", O_RDWR));
+  const std::array<int, kLauncherLinkFd + 1> descriptors = {null.get(), null.get(), null.get(),
+                                                            sockets.far.get()};
   const std::array<char*, 1> no_variables = {nullptr};
-  const int error =
-      posix_spawn(&pid_, program_.c_str(), &actions, &attributes, argv.data(), no_variables.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    return SandboxUnavailable(Cat("cannot start ", program_, ": ", std::strerror(error),
-                                  ". Install transom-runner in the same folder as transom."));
+  const auto pid = SpawnClean(program_, {"transom-runner"}, no_variables.data(), descriptors);
+  if (!pid.ok()) {
+    return SandboxUnavailable(
+        Cat(MessageOf(pid.status()), ". Install transom-runner in the same folder as transom."));
   }
+  pid_ = *pid;
   link_ = std::move(sockets.near);
   return absl::OkStatus();
 }

@@ -26,6 +26,9 @@ class CommandStreams {
 
   // Stream 1 or 2. False means that nobody reads it any more.
   virtual Task<bool> Write(int stream, std::string bytes) = 0;
+
+  // The run has stopped, so no write may wait for its reader any longer.
+  virtual void Abandon() = 0;
 };
 
 // Makes calls in a running sandbox, one at a time. An error means that the sandbox is lost.

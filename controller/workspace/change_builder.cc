@@ -113,6 +113,25 @@ void ChangeBuilder::PairRenames() {
   for (const std::string& path : sources) files_.erase(path);
 }
 
+// What stays on the host keeps its place: no file can replace its folder, or be put beneath it.
+void ChangeBuilder::LeaveOutBlockedWrites() {
+  std::map<std::string, std::string, std::less<>> staying(left_out_.begin(), left_out_.end());
+  for (const std::string& path : withheld_) staying[path] = "withheld";
+  std::erase_if(files_, [&](const auto& entry) {
+    const auto& [path, file] = entry;
+    if (file.has_before()) return false;
+    auto blocker = staying.lower_bound(path + "/");
+    if (blocker != staying.end() && !IsWithin(blocker->first, path)) blocker = staying.end();
+    for (std::string_view folder = ParentOf(path); !folder.empty() && blocker == staying.end();
+         folder = ParentOf(folder)) {
+      blocker = staying.find(folder);
+    }
+    if (blocker == staying.end()) return false;
+    left_out_[path] = blocker->second;
+    return true;
+  });
+}
+
 absl::StatusOr<store::ChangeSet> ChangeBuilder::Finish() {
   for (const auto& [path, file] : files_) {
     if (!file.has_after()) continue;
@@ -122,6 +141,7 @@ absl::StatusOr<store::ChangeSet> ChangeBuilder::Finish() {
       if (other != files_.end() && other->second.has_after()) return FalseClaim(path);
     }
   }
+  LeaveOutBlockedWrites();
   PairRenames();
   RETURN_IF_ERROR(blobs_.Sync());
   store::ChangeSet change;

@@ -30,6 +30,7 @@ class ChangeBuilder {
 
  private:
   absl::Status CheckClaim(const runner::ChangedPath& changed, const std::string& content) const;
+  void LeaveOutBlockedWrites();
   void PairRenames();
 
   const Snapshot* snapshot_;

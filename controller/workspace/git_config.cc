@@ -12,6 +12,13 @@ namespace {
 constexpr std::string_view kSecretKeyWords[] = {"extraheader", "pass",   "token", "secret",
                                                 "apikey",      "cookie", "auth"};
 
+// With its newline.
+std::string_view TakeLine(std::string_view& text) {
+  const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+  text.remove_prefix(line.size());
+  return line;
+}
+
 bool NamesSecret(std::string_view key) {
   if (key.starts_with("author")) return false;
   return std::ranges::any_of(kSecretKeyWords, [key](std::string_view word) {
@@ -45,14 +52,25 @@ bool IsGitConfigPath(std::string_view path) {
          std::ranges::count(SplitPath(path), ".git") > 0;
 }
 
+bool IsGitLogPath(std::string_view path) {
+  const std::vector<std::string_view> parts = SplitPath(path);
+  const auto git = std::ranges::find(parts, ".git");
+  return git != parts.end() &&
+         (parts.back() == "FETCH_HEAD" || std::find(git, parts.end(), "logs") != parts.end());
+}
+
+std::string WithoutUrlCredentials(std::string_view log) {
+  std::string cleaned;
+  while (!log.empty()) cleaned += WithoutUserInfo(std::string(TakeLine(log)));
+  return cleaned;
+}
+
 std::string WithoutCredentials(std::string_view config) {
   std::string cleaned;
   bool in_credentials = false;
   bool continues_dropped = false;
   while (!config.empty()) {
-    const std::string_view line =
-        config.substr(0, std::min(config.find('\n'), config.size() - 1) + 1);
-    config.remove_prefix(line.size());
+    const std::string_view line = TakeLine(config);
     const std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(ToAbsl(line)));
     std::string_view setting = lower;
     if (!continues_dropped && lower.starts_with('[')) {

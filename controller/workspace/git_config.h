@@ -11,4 +11,8 @@ bool IsGitConfigPath(std::string_view path);
 // A git configuration without passwords in URLs, credential sections, or keys that hold secrets.
 std::string WithoutCredentials(std::string_view config);
 
+// A reflog or FETCH_HEAD, which repeat the URL that was typed after `git pull`.
+bool IsGitLogPath(std::string_view path);
+std::string WithoutUrlCredentials(std::string_view log);
+
 }  // namespace transom

@@ -16,7 +16,7 @@ namespace {
 
 using Entry = store::SnapshotIndex::Entry;
 
-constexpr size_t kMaxGitConfigBytes = size_t{16} << 20;
+constexpr size_t kMaxGitTextBytes = size_t{256} << 20;
 
 bool IsUnchanged(const Entry& old_entry, const Entry& entry) {
   return !old_entry.racy() && old_entry.mode() == entry.mode() &&
@@ -56,9 +56,11 @@ absl::StatusOr<bool> CopyFile(const Entry& entry, const LayerJob& job, int layer
 
   ASSIGN_OR_RETURN(const UniqueFd to,
                    OpenAt(layer, entry.path(), O_WRONLY | O_CREAT | O_EXCL, 0600));
-  if (IsGitConfigPath(entry.path())) {
-    ASSIGN_OR_RETURN(const std::string config, ReadAll(from->get(), kMaxGitConfigBytes));
-    RETURN_IF_ERROR(WriteAll(to.get(), WithoutCredentials(config)));
+  if (const bool is_config = IsGitConfigPath(entry.path());
+      is_config || IsGitLogPath(entry.path())) {
+    ASSIGN_OR_RETURN(const std::string text, ReadAll(from->get(), kMaxGitTextBytes));
+    RETURN_IF_ERROR(
+        WriteAll(to.get(), is_config ? WithoutCredentials(text) : WithoutUrlCredentials(text)));
   } else {
     RETURN_IF_ERROR(CopyContent(from->get(), to.get()));
   }

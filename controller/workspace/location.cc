@@ -6,6 +6,7 @@
 
 #include "common/files.h"
 #include "common/paths.h"
+#include "controller/workspace/source_walk.h"
 
 namespace transom {
 namespace {
@@ -47,6 +48,7 @@ absl::Status CheckWorkspace(const std::string& workspace, const std::string& hom
     return Refuse(workspace, Cat(folder == workspace ? "it is" : "it holds",
                                  " your home folder, and the model would read your keys"));
   }
+  if (IsInHiddenFolder(workspace)) return Refuse(workspace, "it is a place for credentials");
   if (workspace == "/dev" || IsWithin(workspace, "/proc") || IsWithin(workspace, "/sys")) {
     return Refuse(workspace, "it belongs to the kernel");
   }

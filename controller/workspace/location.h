@@ -10,7 +10,7 @@ namespace transom {
 absl::StatusOr<std::string> ResolveFolder(const std::string& folder);
 
 // Refuses, with kBadWorkspace, the root, the kernel's own folders, any folder that holds a home
-// folder of this user, and Transom's stored copies. The paths are real ones.
+// folder of this user, credential folders, and Transom's stored copies. The paths are real ones.
 absl::Status CheckWorkspace(const std::string& workspace, const std::string& home,
                             const std::string& state);
 

@@ -74,7 +74,7 @@ absl::Status WriteSnapshot(const std::string& folder, const std::string& base,
 // Returns the name of a snapshot that matches `index`.
 absl::StatusOr<std::string> FindOrWrite(const std::string& family, store::SnapshotIndex& index,
                                         const LayerJob& job) {
-  const std::string latest = ReadName(family, "latest");
+  std::string latest = ReadName(family, "latest");
   std::string base = ReadName(JoinPath(family, latest), "base");
   std::optional<LayerContents> contents;
   if (const auto last = ReadIndex(family, latest)) {
@@ -93,7 +93,7 @@ absl::StatusOr<std::string> FindOrWrite(const std::string& family, store::Snapsh
   const std::string draft = JoinPath(family, "draft");
   std::string name = RandomId();
   RETURN_IF_ERROR(RemoveTree(AT_FDCWD, draft));
-  if (const auto written = WriteSnapshot(draft, base, *contents, index, job); !written.ok()) {
+  if (auto written = WriteSnapshot(draft, base, *contents, index, job); !written.ok()) {
     RemoveTree(AT_FDCWD, draft).IgnoreError();
     return written;
   }

@@ -43,6 +43,9 @@ id_ed25519
 **/.cargo/credentials*
 )";
 
+// Only at its top, since deeper down these could be branches.
+constexpr char kHiddenInsideGit[] = "**/.git/*credentials*\n**/.git/.netrc\n";
+
 constexpr size_t kMaxPathBytes = 3072;
 
 // Whether an edit in the same tick of the file system's clock could leave the times as they are.
@@ -86,6 +89,7 @@ class Walker {
          std::stop_token stop)
       : policy_(policy), stop_(std::move(stop)) {
     hidden_.Add("", kBuiltInHidden);
+    inside_git_.Add("", kHiddenInsideGit);
     for (const auto& [patterns, rules] :
          {std::pair{&policy.hide, &hidden_}, std::pair{&policy.exclude, &excluded_}}) {
       for (const std::string& pattern : *patterns) {
@@ -193,6 +197,12 @@ class Walker {
 };
 
 }  // namespace
+
+bool IsInHiddenFolder(const std::string& folder) {
+  IgnoreRules hidden;
+  hidden.Add("", kBuiltInHidden);
+  return hidden.MatchesOrParent(folder.substr(1), true);
+}
 
 absl::StatusOr<SourceListing> WalkSource(int root, const WorkspacePolicy& policy,
                                          const std::vector<std::string>& private_paths,

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "absl/strings/match.h"
 #include "common/files.h"
 #include "common/paths.h"
 #include "runner/export/reporter.h"
@@ -128,7 +127,7 @@ class Exporter {
     if (entry.path.size() > kMaxPathBytes || parent.depth >= kMaxDepth)
       return LeftOutPath::TOO_DEEP;
     // git refuses a whole patch that makes .gitmodules a link.
-    if (entry.after.is_link() && absl::EqualsIgnoreCase(entry.name, ".gitmodules")) {
+    if (entry.after.is_link() && std::ranges::any_of(SplitPath(entry.path), IsGitModulesName)) {
       return LeftOutPath::GIT_METADATA;
     }
     const bool ignored = (!entry.before.exists() || WasIgnored(parent, entry)) &&
@@ -171,6 +170,9 @@ class Exporter {
     ASSIGN_OR_RETURN(folder.before.fd, entry.before.OpenFolder());
     ASSIGN_OR_RETURN(folder.after.fd, entry.after.OpenFolder());
     ASSIGN_OR_RETURN(folder.upper, entry.upper.OpenFolder());
+    // As in git, the rules around a submodule stop at its door.
+    ASSIGN_OR_RETURN(const TreeNode git, TreeNode::Find(folder.before.fd.get(), ".git"));
+    if (git.exists()) folder.before.rules = folder.after.rules = IgnoreRules();
     if (!entry.before.is_folder()) {
       ASSIGN_OR_RETURN(const auto names, NamesIn(folder.after.fd));
       if (names.empty()) RETURN_IF_ERROR(LeaveOut(entry, LeftOutPath::EMPTY_FOLDER));

@@ -3,16 +3,15 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pty.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 
 #include "common/files.h"
 #include "common/framing.h"
+#include "common/spawn.h"
 #include "runner/process/descriptors.h"
 #include "runner/process/process_tree.h"
 
@@ -37,31 +36,6 @@ absl::StatusOr<Pipe> MakePipe() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return ErrnoError(errno, "cannot make a pipe");
   return Pipe{.read_end = UniqueFd(ends[0]), .write_end = UniqueFd(ends[1])};
-}
-
-// Returns an errno, or 0.
-int SpawnProcess(std::vector<std::string> words, const std::array<int, 3>& streams, pid_t& pid) {
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (int fd = 0; fd < 3; ++fd) posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  const int error = posix_spawnp(&pid, argv[0], &actions, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  return error;
 }
 
 }  // namespace
@@ -101,12 +75,15 @@ absl::StatusOr<int> Command::Spawn(const CommandSpec& spec) {
   }
   const std::array streams = {input.get(), output.write_end.get(),
                               (spec.merge_output ? output : errors).write_end.get()};
-  const int error = SpawnProcess(spec.argv, streams, pid_);
-  if (error != ENOEXEC) return error;
-  // A script with no "#!" line is the shell's to run, as with execvp.
-  std::vector<std::string> through_shell = {"/bin/sh", "-c", "exec \"$@\"", "sh"};
-  through_shell.insert(through_shell.end(), spec.argv.begin(), spec.argv.end());
-  return SpawnProcess(std::move(through_shell), streams, pid_);
+  auto pid = SpawnClean(spec.argv[0], spec.argv, environ, streams);
+  if (ErrnoOf(pid.status()) == ENOEXEC) {
+    // A script with no "#!" line is the shell's to run, as with execvp.
+    std::vector<std::string> through_shell = {"sh", "-c", "exec \"$@\"", "sh"};
+    through_shell.insert(through_shell.end(), spec.argv.begin(), spec.argv.end());
+    pid = SpawnClean("/bin/sh", std::move(through_shell), environ, streams);
+  }
+  pid_ = pid.value_or(-1);
+  return ErrnoOf(pid.status());
 }
 
 absl::StatusOr<Exit> Command::Run(const CommandSpec& spec) {

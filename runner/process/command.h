@@ -49,7 +49,7 @@ class Command {
 
  private:
   absl::StatusOr<UniqueFd> OpenInput(Execute::Input kind);
-  absl::StatusOr<int> Spawn(const CommandSpec& spec);
+  absl::StatusOr<int> Spawn(const CommandSpec& spec);  // The errno of a failed start, or 0.
   absl::Status Pump(absl::Time deadline);
   void ReadOutput(size_t index);
   void WriteInput();

@@ -103,3 +103,10 @@ def test_a_workspace_that_is_gone_is_named_and_the_diff_remains(transom, run):
     assert str(transom.workspace) in result.err
     assert not transom.workspace.exists()
     assert "+new\n" in transom("diff", run["id"], cwd=transom.home).out
+
+
+def test_a_deletion_behind_the_users_new_link_is_drift(transom):
+    transom.write({"d/f": "1"})
+    record = transom.record("rm d/f")
+    transom.host("sh", "-c", "mv d e && ln -s e d")
+    assert "d is now a link" in transom("apply", record["id"], status=1).err

@@ -124,3 +124,8 @@ def test_several_commands_can_share_a_fresh_store(transom):
 )
 def test_bad_usage_is_transoms_own_failure(transom, arguments):
     assert transom("exec", *arguments, status=125).err.startswith("transom: ")
+
+
+def test_a_reader_that_stalls_does_not_hold_off_the_timeout(transom):
+    with transom.start("exec", "--timeout", "500ms", "--", "yes") as process:
+        assert process.wait(timeout=60) == 124

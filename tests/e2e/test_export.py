@@ -194,3 +194,42 @@ def test_an_edit_inside_another_repository_applies(transom, kind):
         transom.commit()
     record = transom.round_trip(f"echo 2 >>lib/f; : >lib/g; {GIT} -C lib commit -qam wip")
     assert changes(record) == {"lib/f": "modified", "lib/g": "added"}
+
+
+def test_nothing_takes_the_place_of_what_must_stay_on_the_host(transom):
+    transom.write({"p/.env": "K=1", "p/f": "1", "repo/.git/HEAD": "x", "big": "x" * 5000})
+    transom.policy('limits.transfer = "4KiB"\n')
+    record = transom.record("mv p q; ln -s q p; rm -r repo big; : >repo; mkdir big; : >big/f")
+    assert changes(record) == {"q/f": "renamed"}
+    assert record["left_out"] == ["big", "big/f", "p", "repo", "repo/.git/"]
+    assert "big/f" in transom("apply", record["id"]).err
+    assert (transom.workspace / "p/.env").read_text() == "K=1"
+
+
+def test_outer_ignore_rules_stop_at_an_inner_repository(transom):
+    (transom.workspace / "lib").mkdir()
+    transom.commit({"f": "1"}, cwd=transom.workspace / "lib")
+    transom.commit({".gitignore": "*.json\n"})
+    record = transom.record("echo 1 >lib/new.json; echo 2 >new.json")
+    assert (changes(record), record["left_out"]) == ({"lib/new.json": "added"}, ["new.json"])
+
+
+def test_links_that_git_takes_for_gitmodules_do_not_spoil_the_patch(transom):
+    names = [".GitModules", ".gitmodules ", "gi7eba~9", "gitmod~1"]
+    record = transom.round_trip("echo 1 >f" + "".join(f"; ln -s f '{name}'" for name in names))
+    assert record["left_out"] == names
+
+
+def test_files_of_very_many_lines_apply(transom):
+    lines = "".join(f"{number}\n" for number in range(160_000))
+    edits = {
+        "first": "sed -i 1s/0/x/",
+        "middle": "sed -i 80000s/9$/x/",
+        "inserted": "sed -i 5p",
+        "last": "truncate -s -1",
+        "shuffled": "sort -r -o shuffled",
+    }
+    transom.write({**dict.fromkeys(edits, lines), "gone": lines * 2, "open": lines + "end"})
+    script = "; ".join(f"{edit} {name}" for name, edit in edits.items())
+    record = transom.round_trip(f"{script}; rm gone; seq 400000 >new; echo ing >>open")
+    assert len(transom("diff", record["id"], "middle").stdout) < 400

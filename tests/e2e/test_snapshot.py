@@ -155,4 +155,44 @@ def test_following_up_on_an_applied_run_warns_of_the_conflict_to_come(transom):
     transom("apply", first["id"])
     assert "already applied" in transom.sh("echo 2 >f", "--from", first["id"]).err
     refused = transom("apply", "last", status=1)
-    assert f"transom diff {transom('show', 'last', '--json').json['id']} |" in refused.err
+    assert f"transom diff {transom('show', 'last', '--json').json['id']}`" in refused.err
+
+
+def test_credentials_elsewhere_under_git_are_not_copied(transom):
+    transom.commit({"code": "x"})
+    pulled = f"pull https://me:{MARKER}@host.example/r.git"
+    transom.git("update-ref", "-m", pulled, "refs/heads/credentials", "HEAD")
+    transom.write({".git/.git-credentials": MARKER})
+    assert "pull https://host.example/r.git" in transom.sh("git reflog credentials").out
+    assert MARKER.encode() not in stored_bytes(transom)
+
+
+def test_a_credential_folder_is_no_workspace(transom):
+    trees.write_tree(transom.home, {".aws/sso/cache": MARKER})
+    for folder in (".aws", ".aws/sso"):
+        assert "credentials" in transom.sh("true", "-C", transom.home / folder, status=125).err
+
+
+def test_a_key_from_a_file_is_refused_in_variables_and_arguments(transom):
+    key_file = transom.home / "key"
+    key_file.write_text("sk-another-made-up-key\n")
+    transom.sh("true", "--key-file", key_file, "--env", "K=sk-another-made-up-key", status=125)
+    transom.sh("echo sk-another-made-up-key", "--key-file", key_file, status=125)
+    transom.sh("echo sk-another-made-up-key")
+
+
+@pytest.mark.parametrize(("then", "now"), [("", '"secret"'), ('"!.env"', "")])
+def test_a_follow_up_is_refused_if_the_policy_now_hides_more(transom, then, now):
+    transom.policy(f"workspace.hide = [{then}]\n")
+    transom.sh("true")
+    transom.sh("true", "--from", "last")
+    transom.policy(f"workspace.hide = [{now}]\n")
+    assert "start a new run" in transom.sh("true", "--from", "last", status=125).err
+
+
+def test_a_mount_point_in_the_copy_is_no_change(transom):
+    (transom.scratch / "local").write_text("mounted")
+    mount = f'{{ source = "{transom.scratch}/local", target = "{transom.workspace}/conf/local" }}'
+    transom.policy(f"sandbox.mounts = [{mount}]\n")
+    record = transom.record("cat conf/local")
+    assert (record["stdout"], record["files"]) == ("mounted", [])

@@ -70,6 +70,15 @@ TEST_F(PatchTest, AReviewerSeesAScriptThatHoldsANul) {
               testing::EndsWith("Binary file: 0 bytes before, 99 bytes after\n"));
 }
 
+TEST_F(PatchTest, PaddingDoesNotHideAScript) {
+  for (const std::string& padding : {std::string(5000, '\0'), "\0"s + std::string(5000, '\1')}) {
+    for (const std::string old_text : {"", "echo old\n"}) {
+      const auto& file = Add("lib.sh", old_text, Cat(old_text, "echo hidden\n#", padding));
+      EXPECT_THAT(Render(file, PatchStyle::kReadable), HasSubstr("+echo hidden\n"));
+    }
+  }
+}
+
 TEST_F(PatchTest, AnAlteredManifestOrBlobFailsVerification) {
   store::FileChange& file = Add("a", "old\n", "new\n");
   change_.set_patch_sha256(PatchDigest(change_, blobs_).value());

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/status.h"
+
+namespace transom {
+
+// Starts `program`, looked up on PATH, in a session of its own and with every signal at its
+// default. `descriptors` become its 0, 1, 2 and so on, in order, and it inherits no other. Fails
+// with an ErrnoError.
+absl::StatusOr<pid_t> SpawnClean(const std::string& program, std::vector<std::string> arguments,
+                                 char* const* variables, std::span<const int> descriptors);
+
+}  // namespace transom

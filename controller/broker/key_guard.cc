@@ -1,0 +1,47 @@
+#include "controller/broker/key_guard.h"
+
+#include "common/files.h"
+#include "controller/gateway/api_key.h"
+
+namespace transom {
+namespace {
+
+std::vector<Secret> KnownKeys(const RunRequest& request, const Environment& environment) {
+  std::vector<Secret> keys;
+  const auto keep = [&keys](absl::StatusOr<Secret> key) {
+    if (key.ok()) keys.push_back(*std::move(key));
+  };
+  const ModelPolicy& model = request.policy.model;
+  for (const std::string& name : {Cat("OPENAI_API_KEY"), Cat("ANTHROPIC_API_KEY"), model.key_env}) {
+    keep(CleanKey(Lookup(environment, name), name));
+  }
+  for (const std::string& file : KeyFilesOf(request)) {
+    // A pipe, as from `--key-file <(pass show key)`, can be read only once.
+    struct stat info{};
+    if (stat(file.c_str(), &info) == 0 && S_ISREG(info.st_mode)) keep(ReadKeyFile(file));
+  }
+  return keys;
+}
+
+absl::Status KeyInside(std::string_view holder, std::string_view fix) {
+  return Error(ErrorCode::kUsage,
+               Cat(holder, " holds a model key, which never enters the sandbox. ", fix));
+}
+
+}  // namespace
+
+absl::Status KeepKeysOut(const RunRequest& request, const Environment& environment,
+                         const std::vector<std::string>& arguments) {
+  for (const Secret& key : KnownKeys(request, environment)) {
+    for (const auto& [name, value] : request.policy.sandbox.env) {
+      if (!key.AppearsIn(value)) continue;
+      return KeyInside(Cat("the variable ", name), "Take it out of --env or sandbox.env.");
+    }
+    for (const std::string& argument : arguments) {
+      if (key.AppearsIn(argument)) return KeyInside("the command", "Take it out.");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace transom
