@@ -70,7 +70,6 @@ std::string Cat(const Pieces&... pieces) {
 
 }  // namespace transom
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `leave` is a keyword and `target` a declaration.
 #define TRANSOM_JOIN_INNER(a, b) a##b
 #define TRANSOM_JOIN(a, b) TRANSOM_JOIN_INNER(a, b)
 #define TRANSOM_LEAVE_IF_ERROR(leave, ...)          \
@@ -82,7 +81,6 @@ std::string Cat(const Pieces&... pieces) {
   auto result = (__VA_ARGS__);                              \
   if (!result.ok()) leave result.status();                  \
   target = *std::move(result)
-// NOLINTEND(bugprone-macro-parentheses)
 
 #define RETURN_IF_ERROR(...) TRANSOM_LEAVE_IF_ERROR(return, __VA_ARGS__)
 #define CO_RETURN_IF_ERROR(...) TRANSOM_LEAVE_IF_ERROR(co_return, __VA_ARGS__)

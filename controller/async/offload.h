@@ -16,7 +16,7 @@ Task<std::invoke_result_t<Work>> Offload(Work work) {
   std::optional<std::invoke_result_t<Work>> result;
   const std::function<void()> keep_result = [&] { result.emplace(work()); };
   co_await RunOnPool(keep_result);
-  co_return *std::move(result);  // NOLINT(bugprone-unchecked-optional-access)
+  co_return *std::move(result);
 }
 
 }  // namespace transom

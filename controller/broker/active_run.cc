@@ -65,17 +65,20 @@ Task<absl::Status> FinishRun(RunServices services, const Snapshot* snapshot, sto
                              absl::Status outcome) {
   const RunFiles files(*services.store, run->id());
   // First, because on a full disk this makes room for the diff.
-  const auto remove_scratch = [&files] { return files.RemoveScratch(); };
-  (co_await Offload(remove_scratch)).IgnoreError();
+  const auto tidy = [&files] { return files.RemoveAllButCopy(); };
+  (co_await Offload(tidy)).IgnoreError();
   auto change = co_await files.Export(services.launcher, snapshot, run->max_file_bytes());
   if (change.ok()) {
     *run->mutable_change() = *std::move(change);
   } else if (CodeOf(outcome) != ErrorCode::kSandboxUnavailable) {
-    outcome = Error(CodeOf(WithDefaultCode(ErrorCode::kStoreError, change.status())),
-                    Cat(outcome.ok() ? "" : Cat(MessageOf(outcome), "\nAlso, "),
-                        "the diff could not be made: ", MessageOf(change.status()),
-                        "\nThe files are kept. `transom exec --from ", run->id(),
-                        " -- COMMAND` can tidy them, and then makes a new diff."));
+    (co_await Offload(tidy)).IgnoreError();
+    outcome =
+        Error(CodeOf(WithDefaultCode(ErrorCode::kStoreError, change.status())),
+              Cat(outcome.ok() ? "" : Cat(MessageOf(outcome), "\nAlso, "),
+                  "the diff could not be made: ", MessageOf(change.status()),
+                  "\nThe files are kept. Given room for a second copy, `transom exec --from ",
+                  run->id(), " -- COMMAND` can tidy them and makes a new diff. `transom discard ",
+                  run->id(), "` frees them."));
   }
   SetOutcome(*run, outcome);
   co_return services.store->Save(*run);
@@ -209,6 +212,9 @@ Task<absl::StatusOr<store::Run>> ActiveRun::Conduct(Work work, absl::Duration ti
   if (!outcome.ok() && !stop_reason_.ok()) outcome = stop_reason_;
   record_.set_duration_ms(
       absl::ToInt64Milliseconds(absl::FromChrono(std::chrono::steady_clock::now() - started)));
+  const Alarm slow_export(executor, absl::Seconds(2), [this] {
+    request_.observer->OnNotice(Cat("storing the diff of run ", record_.id(), "..."));
+  });
   CO_RETURN_IF_ERROR(co_await FinishRun(services_, &snapshot_, &record_, outcome));
   co_return record_;
 }

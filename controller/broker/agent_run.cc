@@ -69,8 +69,9 @@ class GatedHost final : public AgentHost {
     // A call that cannot be recorded does not run.
     CO_RETURN_IF_ERROR(Append(Store::Part::kCall, call.SerializeAsString()));
     observer_->OnCall(call);
-    if (!approved.ok())
+    if (!approved.ok()) {
       co_return ToolReply{.text = Cat("Denied: ", call.reason()), .is_error = true};
+    }
 
     CO_ASSIGN_OR_RETURN(const runner::ToolResult raw, co_await sandbox_->Dispatch(*approved));
     const runner::ToolResult result = gate_.CheckResult(raw, key());

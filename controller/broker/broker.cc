@@ -43,7 +43,9 @@ absl::StatusOr<std::vector<Part>> ParseParts(const Store& store, const std::stri
 
 absl::Status CheckPolicy(const Policy& policy, const Environment& environment) {
   RETURN_IF_ERROR(Gate::Create(policy, "/workspace").status());
-  if (const absl::Status model = CheckModelSettings(policy.model); !model.ok()) {
+  absl::Status model = CheckModelSettings(policy.model);
+  model.Update(CheckApiIsSupported(policy.model.api));
+  if (!model.ok()) {
     return Error(ErrorCode::kBadPolicy, Cat(policy.file, ": ", MessageOf(model)));
   }
   const SandboxSpec spec{.policy = &policy,
@@ -69,13 +71,13 @@ Task<absl::StatusOr<store::Run>> Broker::Run(RunRequest request, std::string tas
     CO_ASSIGN_OR_RETURN(work.history, ConversationOf(*request.parent));
   }
   CO_ASSIGN_OR_RETURN(const Endpoint endpoint, ResolveEndpoint(request.policy.model, environment_));
-  CO_RETURN_IF_ERROR(KeepKeysOut(request, environment_));
+  CO_RETURN_IF_ERROR(KeepKeysOut(KnownKeys(request, environment_), request.policy));
   work.endpoint = &endpoint;
   co_return co_await ConductAgentRun(services(), std::move(request), std::move(work));
 }
 
 Task<absl::StatusOr<store::Run>> Broker::Exec(RunRequest request, ExecCommand command) {
-  CO_RETURN_IF_ERROR(KeepKeysOut(request, environment_, command.argv));
+  CO_RETURN_IF_ERROR(KeepKeysOut(KnownKeys(request, environment_), request.policy, command.argv));
   co_return co_await ConductExecRun(services(), std::move(request), std::move(command));
 }
 
@@ -196,8 +198,10 @@ absl::StatusOr<store::Run> Broker::Discard(const std::string& id) const {
   if (ErrnoOf(lock.status()) != ENOENT) RETURN_IF_ERROR(lock.status());
   ASSIGN_OR_RETURN(store::Run run, store_.Load(id));
   run.set_discarded(true);
-  RETURN_IF_ERROR(store_.Save(run));
+  const bool recorded = store_.Save(run).ok();
   RETURN_IF_ERROR(WithDefaultCode(ErrorCode::kStoreError, files.RemoveAll()));
+  // On a full disk, only now is there room.
+  if (!recorded) RETURN_IF_ERROR(store_.Save(run));
   const absl::Status removed = RemoveUnusedSnapshots(
       store_.SnapshotFolder(), run.snapshot(), [this](const std::string& snapshot) {
         return store_.NeedsSnapshot(snapshot).value_or(true);

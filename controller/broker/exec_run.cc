@@ -1,11 +1,15 @@
 #include "controller/broker/exec_run.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "common/head_tail.h"
 #include "common/text.h"
+#include "controller/broker/key_guard.h"
 
 namespace transom {
 namespace {
@@ -26,8 +30,9 @@ class RecordingStreams final : public CommandStreams {
   }
   void Abandon() override { next_->Abandon(); }
 
-  std::string Serialize(int stream) const {
+  std::string Serialize(int stream, const std::vector<Secret>& keys) const {
     HeadTail::Excerpt excerpt = kept_[stream - 1].Render();
+    for (const Secret& key : keys) excerpt.text = key.Redact(excerpt.text);
     store::Stream stored;
     stored.set_kept(std::move(excerpt.text));
     stored.set_dropped_bytes(excerpt.dropped_bytes);
@@ -38,6 +43,13 @@ class RecordingStreams final : public CommandStreams {
   CommandStreams* next_;
   std::array<HeadTail, 2> kept_;
 };
+
+void AppendShellWord(std::string* line, const std::string& word) {
+  const bool plain = !word.empty() && std::ranges::all_of(word, [](char letter) {
+    return absl::ascii_isalnum(letter) || std::strchr("%+,-./:=@_", letter) != nullptr;
+  });
+  *line += plain ? word : Cat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+}
 
 std::string SpawnFailure(const std::string& program, int error) {
   const char* advice = error == ENOENT
@@ -63,9 +75,10 @@ Task<absl::Status> ExecuteAndRecord(ActiveRun* run, const ExecCommand* command, 
     co_await streams.Write(2, message);
   }
   const std::string& id = run->record().id();
+  const std::vector<Secret> keys = KnownKeys(run->request(), run->environment());
   absl::Status status = exit.status();
-  status.Update(run->store().Append(id, Store::Part::kStandardOutput, streams.Serialize(1)));
-  status.Update(run->store().Append(id, Store::Part::kStandardError, streams.Serialize(2)));
+  status.Update(run->store().Append(id, Store::Part::kStandardOutput, streams.Serialize(1, keys)));
+  status.Update(run->store().Append(id, Store::Part::kStandardError, streams.Serialize(2, keys)));
   co_return status;
 }
 
@@ -75,7 +88,7 @@ Task<absl::StatusOr<store::Run>> ConductExecRun(RunServices services, RunRequest
                                                 ExecCommand command) {
   store::Run record;
   record.set_kind("exec");
-  record.set_task(absl::StrJoin(command.argv, " "));
+  record.set_task(absl::StrJoin(command.argv, " ", AppendShellWord));
   ActiveRun run(services, std::move(request), std::move(record));
   const ActiveRun::Work work = std::bind_front(ExecuteAndRecord, &run, &command);
   co_return co_await run.Conduct(work, absl::InfiniteDuration());

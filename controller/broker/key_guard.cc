@@ -6,6 +6,13 @@
 namespace transom {
 namespace {
 
+absl::Status KeyInside(std::string_view holder, std::string_view fix) {
+  return Error(ErrorCode::kUsage,
+               Cat(holder, " holds a model key, which never enters the sandbox. ", fix));
+}
+
+}  // namespace
+
 std::vector<Secret> KnownKeys(const RunRequest& request, const Environment& environment) {
   std::vector<Secret> keys;
   const auto keep = [&keys](absl::StatusOr<Secret> key) {
@@ -23,17 +30,10 @@ std::vector<Secret> KnownKeys(const RunRequest& request, const Environment& envi
   return keys;
 }
 
-absl::Status KeyInside(std::string_view holder, std::string_view fix) {
-  return Error(ErrorCode::kUsage,
-               Cat(holder, " holds a model key, which never enters the sandbox. ", fix));
-}
-
-}  // namespace
-
-absl::Status KeepKeysOut(const RunRequest& request, const Environment& environment,
+absl::Status KeepKeysOut(const std::vector<Secret>& keys, const Policy& policy,
                          const std::vector<std::string>& arguments) {
-  for (const Secret& key : KnownKeys(request, environment)) {
-    for (const auto& [name, value] : request.policy.sandbox.env) {
+  for (const Secret& key : keys) {
+    for (const auto& [name, value] : policy.sandbox.env) {
       if (!key.AppearsIn(value)) continue;
       return KeyInside(Cat("the variable ", name), "Take it out of --env or sandbox.env.");
     }

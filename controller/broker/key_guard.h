@@ -6,12 +6,15 @@
 #include "common/status.h"
 #include "controller/broker/requests.h"
 #include "controller/policy/environment.h"
+#include "controller/policy/secret.h"
 
 namespace transom {
 
-// Fails with kUsage if a variable of the request, or one of `arguments`, holds any model key that
-// this process has been told of.
-absl::Status KeepKeysOut(const RunRequest& request, const Environment& environment,
+// Every model key that this process has been told of, whether or not the request uses it.
+std::vector<Secret> KnownKeys(const RunRequest& request, const Environment& environment);
+
+// Fails with kUsage if one of the sandbox's variables, or one of `arguments`, holds a key.
+absl::Status KeepKeysOut(const std::vector<Secret>& keys, const Policy& policy,
                          const std::vector<std::string>& arguments = {});
 
 }  // namespace transom

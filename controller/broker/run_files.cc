@@ -93,7 +93,11 @@ Task<absl::StatusOr<store::ChangeSet>> RunFiles::Export(Launcher* launcher,
   co_return co_await Offload(finish);
 }
 
-absl::Status RunFiles::RemoveScratch() const { return RemoveTree(AT_FDCWD, PathOf("scratch")); }
+absl::Status RunFiles::RemoveAllButCopy() const {
+  RETURN_IF_ERROR(RemoveTree(AT_FDCWD, PathOf("blobs")));
+  return RemoveTree(AT_FDCWD, PathOf("scratch"));
+}
+
 absl::Status RunFiles::RemoveAll() const { return RemoveTree(AT_FDCWD, folder_); }
 
 }  // namespace transom

@@ -34,7 +34,8 @@ class RunFiles {
   Task<absl::StatusOr<store::ChangeSet>> Export(Launcher* launcher, const Snapshot* snapshot,
                                                 uint64_t max_file_bytes) const;
 
-  absl::Status RemoveScratch() const;
+  // The scratch folders, and the blobs of an export that did not finish.
+  absl::Status RemoveAllButCopy() const;
   absl::Status RemoveAll() const;
 
  private:

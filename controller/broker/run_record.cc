@@ -30,8 +30,9 @@ Json FilesOf(const store::ChangeSet& change) {
     entry["change"] = ChangeKind(file);
     entry["flags"] = Json::array();
     if (!IsValidUtf8(file.path())) entry["path_base64"] = absl::Base64Escape(file.path());
-    if (!IsValidUtf8(file.old_path()))
+    if (!IsValidUtf8(file.old_path())) {
       entry["old_path_base64"] = absl::Base64Escape(file.old_path());
+    }
     files.push_back(std::move(entry));
   }
   return files;

@@ -91,8 +91,9 @@ void PrintLeftOut(const Terminal& terminal, const store::ChangeSet& change, size
     const std::string reason = absl::StrReplaceAll(entries[i].reason(), {{"_", " "}});
     terminal.Print(Cat("  ", OneLine(entries[i].path()))).PrintLine(Cat("  ", reason), Style::kDim);
   }
-  if (entries.size() > max_paths)
+  if (entries.size() > max_paths) {
     terminal.PrintLine(Cat("  and ", entries.size() - max_paths, " more"));
+  }
 }
 
 }  // namespace transom::cli

@@ -65,6 +65,7 @@ CommandResult RunStoppable(asio::io_context& io, const CommandRow& row, Session&
     signals.remove(SIGINT);
     signals.remove(SIGTERM);
     stop.request_stop();
+    session.err.PrintLine("\ntransom: stopping, and keeping the diff so far");
   });
   return Await(io, row.stoppable(&session));
 }

@@ -26,8 +26,9 @@ void PrintCall(const Terminal& terminal, const store::Call& call) {
       .Print(call.allowed() ? "allowed " : "denied  ", call.allowed() ? Style::kGreen : Style::kRed)
       .Print(OneLine(call.tool(), 64), Style::kBold)
       .PrintLine(Cat(" ", OneLine(call.summary())));
-  if (!call.allowed())
+  if (!call.allowed()) {
     terminal.PrintLine(Cat("        ", OneLine(call.reason(), 400)), Style::kRed);
+  }
 }
 
 void PrintQuoted(const Terminal& terminal, std::string_view text) {
@@ -87,6 +88,9 @@ void LiveView::OnResult(const store::Call& call, std::string_view text, bool is_
   const std::vector<absl::string_view> lines = LinesOf(text);
   const size_t count = std::min(lines.size(), kResultLines);
   const size_t first = is_command ? lines.size() - count : 0;
+  if (first > 0) {
+    terminal_.PrintLine(Cat("        (", Count(first, "earlier line"), ")"), Style::kDim);
+  }
   for (size_t i = first; i < first + count; ++i) {
     terminal_.PrintLine(Cat("        ", OneLine(FromAbsl(lines[i]), kLineBytes)), Style::kDim);
   }

@@ -101,11 +101,25 @@ absl::Status UsageError(const Options& options, std::string_view problem) {
                                       options.command.empty() ? "" : " ", "--help`."));
 }
 
+// Without its value, which may be a key.
+absl::Status UnknownOption(const Options& options, const std::string& word) {
+  return UsageError(options, Cat("unknown option ", word.substr(0, word.find('='))));
+}
+
+absl::Status ExplainExtras(const Options& options, const std::vector<std::string>& extras) {
+  for (const std::string& word : extras) {
+    if (word.starts_with('-') && word != "--") return UnknownOption(options, word);
+  }
+  return UsageError(options, options.command == "run"
+                                 ? "the task is one argument, so put it in quotes"
+                                 : "there are too many arguments");
+}
+
 // What CLI11 left over comes before the words after "--".
 absl::Status TakeWords(const CLI::App& command, Options& options) {
   const std::vector<std::string> extras = command.remaining();
   for (const std::string& word : extras) {
-    if (word.starts_with('-')) return UsageError(options, Cat("unknown option ", word));
+    if (word.starts_with('-')) return UnknownOption(options, word);
     if (options.command == "exec") break;
   }
   if (options.command == "exec" && !extras.empty() && !options.words.empty()) {
@@ -121,7 +135,11 @@ absl::Status TakeWords(const CLI::App& command, Options& options) {
 
 }  // namespace
 
-absl::Status ParseOptions(const std::vector<std::string>& arguments, Options& options) {
+absl::Status ParseOptions(std::vector<std::string> arguments, Options& options) {
+  if (!arguments.empty() && arguments[0] == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
   CLI::App app("Runs an AI agent's tools on a sealed copy of a folder, and gives you the diff.",
                "transom");
   app.set_version_flag("--version", "transom " TRANSOM_VERSION);
@@ -152,12 +170,16 @@ absl::Status ParseOptions(const std::vector<std::string>& arguments, Options& op
   } catch (const CLI::ParseError& error) {
     options.json = std::find(arguments.begin(), end, "--json") != end;
     if (options.command.empty()) return UsageError(options, "options go after the command");
+    if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) {
+      return ExplainExtras(options, app.remaining(true));
+    }
     return UsageError(options, error.what());
   }
   if (options.command.empty()) return UsageError(options, "name a command");
   const CLI::App* command = app.get_subcommand(options.command);
-  if (options.command == "policy")
+  if (options.command == "policy") {
     options.command += " " + command->get_subcommands()[0]->get_name();
+  }
   return takes_words ? TakeWords(*command, options) : absl::OkStatus();
 }
 

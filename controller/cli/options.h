@@ -37,6 +37,6 @@ struct Options {
 };
 
 // Fails with kUsage, and even then sets `command` and `json`, which decide how to report it.
-absl::Status ParseOptions(const std::vector<std::string>& arguments, Options& options);
+absl::Status ParseOptions(std::vector<std::string> arguments, Options& options);
 
 }  // namespace transom::cli

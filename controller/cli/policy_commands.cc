@@ -40,8 +40,9 @@ CommandResult PolicyInitCommand(const Session& session) {
                  Cat(path, " already exists, and was left as it is. Name another ",
                      "file, or print the starter with `transom policy init -`."));
   }
-  if (!written.ok())
+  if (!written.ok()) {
     return Error(ErrorCode::kConflict, Cat(MessageOf(written), ". Name another file."));
+  }
   return Report(session, path,
                 Cat("Wrote ", path,
                     named.empty() ? ", which every run now uses." : ". Use it with --policy."));
@@ -51,6 +52,11 @@ CommandResult PolicyCheckCommand(const Session& session) {
   ASSIGN_OR_RETURN(const Policy policy,
                    LoadPolicy(session.options.policy_file, session.environment));
   RETURN_IF_ERROR(CheckPolicy(policy, session.environment));
+  // Not an error: a service manager may put it there only when the service starts.
+  if (const std::string& file = policy.model.key_file;
+      !file.empty() && access(file.c_str(), R_OK) != 0) {
+    session.err.PrintLine(Cat("transom: warning: model.key_file, ", file, ", cannot be read now."));
+  }
   return Report(session, policy.file,
                 policy.file.empty() ? "There is no policy file, so the built-in policy applies. "
                                       "`transom policy init` writes one."

@@ -117,8 +117,8 @@ CommandResult ApplyCommand(const Session& session) {
     ASSIGN_OR_RETURN(const std::string named, ResolveFolder(session.options.workspace));
     if (named != run.workspace()) {
       return Error(ErrorCode::kUsage, Cat("run ", run.id(), " applies only to ", run.workspace(),
-                                          ". For another tree, run ", "`transom diff ", run.id(),
-                                          " | git apply` there."));
+                                          ". Leave out -C; for another tree, `transom diff ",
+                                          run.id(), "` prints a patch."));
     }
   }
   // Ctrl-C must not leave half of a change behind.

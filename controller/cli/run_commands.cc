@@ -70,8 +70,9 @@ absl::StatusOr<RunRequest> MakeRequest(const Session& session, RunObserver* obse
   RETURN_IF_ERROR(ApplyFlags(session, request.policy));
   if (!options.timeout.empty()) {
     const auto timeout = ParseDuration(options.timeout);
-    if (!timeout.ok())
+    if (!timeout.ok()) {
       return Error(ErrorCode::kUsage, Cat("--timeout: ", MessageOf(timeout.status())));
+    }
     request.timeout = *timeout;
   }
   if (const std::string parent = options.from + options.continues; !parent.empty()) {
@@ -83,9 +84,8 @@ absl::StatusOr<RunRequest> MakeRequest(const Session& session, RunObserver* obse
 absl::Status PrintChange(const Session& session, const store::Run& run) {
   const bool is_quiet = !run.error_code().empty() && run.change().files().empty();
   if (!run.has_change() || is_quiet) return absl::OkStatus();
-  // On one terminal, the model's last words are already just above.
-  if (!session.out.is_terminal() || !session.err.is_terminal())
-    PrintQuoted(session.out, run.output());
+  // Otherwise the model's last words are already just above.
+  if (!session.out.IsSameFile(session.err)) PrintQuoted(session.out, run.output());
   ASSIGN_OR_RETURN(const Blobs blobs, session.broker->OpenChange(run));
   session.out.Print("\n");
   ASSIGN_OR_RETURN(const uint64_t lines, PrintStat(session.out, run.change(), blobs, kListedPaths));

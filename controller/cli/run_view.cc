@@ -16,7 +16,8 @@ std::string LocalTime(const store::Run& run) {
 std::string StateOf(const store::Run& run) {
   if (run.applied()) return "applied";
   if (run.discarded()) return "discarded";
-  return run.exit_code() != 0 ? Cat("exit ", run.exit_code()) : run.status();
+  return run.exit_code() != 0 && run.error_code().empty() ? Cat("exit ", run.exit_code())
+                                                          : run.status();
 }
 
 void PrintField(const Terminal& terminal, const std::string& name, std::string_view value) {

@@ -1,6 +1,7 @@
 #include "controller/cli/terminal.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -16,6 +17,13 @@ Terminal::Terminal(int fd, const Environment& environment)
       is_terminal_(isatty(fd) == 1),
       has_colour_(is_terminal_ && Lookup(environment, "NO_COLOR").empty() &&
                   Lookup(environment, "TERM") != "dumb") {}
+
+bool Terminal::IsSameFile(const Terminal& other) const {
+  struct stat ours{};
+  struct stat theirs{};
+  return fstat(fd_, &ours) == 0 && fstat(other.fd_, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+         ours.st_ino == theirs.st_ino;
+}
 
 const Terminal& Terminal::Print(std::string_view text, Style style) const {
   constexpr std::array kCodes = {0, 1, 2, 31, 32, 33, 36};

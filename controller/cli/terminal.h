@@ -15,6 +15,7 @@ class Terminal {
   Terminal(int fd, const Environment& environment);
 
   bool is_terminal() const { return is_terminal_; }
+  bool IsSameFile(const Terminal& other) const;
 
   const Terminal& Print(std::string_view text, Style style = Style::kPlain) const;
   void PrintLine(std::string_view text, Style style = Style::kPlain) const;

@@ -108,9 +108,13 @@ absl::Status LoadKey(const Route& route, const Environment& environment, Endpoin
 
 }  // namespace
 
+absl::Status CheckApiIsSupported(std::string_view api) {
+  return api.empty() || api == "chat" ? absl::OkStatus() : UnsupportedApi(api);
+}
+
 absl::StatusOr<Endpoint> ResolveEndpoint(ModelPolicy model, const Environment& environment) {
   RETURN_IF_ERROR(CheckModelSettings(model));
-  if (!model.api.empty() && model.api != "chat") return UnsupportedApi(model.api);
+  RETURN_IF_ERROR(CheckApiIsSupported(model.api));
   ASSIGN_OR_RETURN(const Route route, ChooseRoute(model, environment));
   if (model.api.empty() && route.url.IsAnthropic()) return UnsupportedApi("anthropic");
   RETURN_IF_ERROR(CheckTransportSecurity(route.url, model));

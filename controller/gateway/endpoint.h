@@ -24,6 +24,7 @@ absl::StatusOr<Endpoint> ResolveEndpoint(ModelPolicy model, const Environment& e
 
 // Checks the fields that are set, for `policy check`. Fails with kUsage.
 absl::Status CheckModelSettings(const ModelPolicy& model);
+absl::Status CheckApiIsSupported(std::string_view api);
 
 // Refuses plain HTTP beyond loopback unless `model` allows it. Fails with kUsage.
 absl::Status CheckTransportSecurity(const BaseUrl& url, const ModelPolicy& model);

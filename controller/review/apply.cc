@@ -53,8 +53,9 @@ class Transaction {
       Remove(aside).IgnoreError();
       // As git does, drop the folders that this leaves empty.
       std::string folder(ParentOf(aside));
-      while (!folder.empty() && RemoveEmptyFolder(folder).ok())
+      while (!folder.empty() && RemoveEmptyFolder(folder).ok()) {
         folder = std::string(ParentOf(folder));
+      }
     }
   }
 
@@ -94,8 +95,9 @@ class Transaction {
   // In the nearest folder that exists, so that the rename stays on one file system.
   absl::StatusOr<std::string> WriteDraft(const ApplyPlan::Write& write) {
     std::string draft = write.path;
-    while (!ParentOf(draft).empty() && !OpenParent(draft).ok())
+    while (!ParentOf(draft).empty() && !OpenParent(draft).ok()) {
       draft = std::string(ParentOf(draft));
+    }
     const std::string name = TemporaryName();
     draft = JoinPath(ParentOf(draft), name);
     ASSIGN_OR_RETURN(const UniqueFd dir, OpenParent(draft));
@@ -134,8 +136,9 @@ class Transaction {
              0;
     };
     // EINVAL: NFS and some others do not know the flag.
-    if (rename_with(RENAME_NOREPLACE) || (errno == EINVAL && rename_with(0)))
+    if (rename_with(RENAME_NOREPLACE) || (errno == EINVAL && rename_with(0))) {
       return absl::OkStatus();
+    }
     return ErrnoError(errno, Cat("cannot rename ", from, " to ", to));
   }
 
@@ -146,8 +149,9 @@ class Transaction {
   }
 
   absl::Status MakeFolder(const std::string& path) {
-    if (path.empty() || OpenBeneath(root_, path, O_PATH | O_DIRECTORY).ok())
+    if (path.empty() || OpenBeneath(root_, path, O_PATH | O_DIRECTORY).ok()) {
       return absl::OkStatus();
+    }
     RETURN_IF_ERROR(MakeFolder(std::string(ParentOf(path))));
     ASSIGN_OR_RETURN(const UniqueFd dir, OpenParent(path));
     const std::string name(NameOf(path));

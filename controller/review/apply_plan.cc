@@ -40,8 +40,9 @@ struct Present {
 absl::StatusOr<Present> Examine(int root, const std::string& path) {
   const auto found = OpenBeneath(root, path, O_PATH | O_NOFOLLOW);
   const int error = ErrnoOf(found.status());
-  if (error == ENOENT || error == ENOTDIR || error == ELOOP)
+  if (error == ENOENT || error == ENOTDIR || error == ELOOP) {
     return Present{.beyond_link = error == ELOOP};
+  }
   RETURN_IF_ERROR(found.status());
   struct stat info{};
   if (fstat(found->get(), &info) != 0) return ErrnoError(errno, Cat("cannot examine ", path));
@@ -63,8 +64,9 @@ class Planner {
   absl::StatusOr<ApplyPlan> Run(const std::map<std::string, Step>& steps) {
     for (const auto& [path, step] : steps) {
       ASSIGN_OR_RETURN(const Present present, Examine(root_, path));
-      if (present.beyond_link && step.after.mode() == 0)
+      if (present.beyond_link && step.after.mode() == 0) {
         RETURN_IF_ERROR(CheckLinkIsOurs(path, steps));
+      }
       if (present.Is(step.after)) continue;
       if (!present.Is(step.before)) {
         conflicts_.emplace(path, DriftOf(step, present));
@@ -98,8 +100,9 @@ class Planner {
     for (std::string folder(ParentOf(path)); !folder.empty();
          folder = std::string(ParentOf(folder))) {
       ASSIGN_OR_RETURN(const Present present, Examine(root_, folder));
-      if (present.type == S_IFLNK && !steps.contains(folder))
+      if (present.type == S_IFLNK && !steps.contains(folder)) {
         conflicts_.emplace(folder, "is now a link");
+      }
     }
     return absl::OkStatus();
   }

@@ -55,7 +55,7 @@ std::string Label(std::string_view prefix, std::string_view path, const Side& si
 }
 
 std::string ObjectId(const Side& side) {
-  if (side.mode == 0) return std::string(40, '0');  // NOLINT(modernize-return-braced-init-list)
+  if (side.mode == 0) return std::string(40, '0');
   const std::string header = Cat("blob ", side.content.size()) + '\0';
   return Digest(Digest::Kind::kSha1).Add(header).Add(side.content).Finish();
 }

@@ -162,6 +162,13 @@ absl::StatusOr<runner::Plan> PlanSandbox(const SandboxSpec& spec) {
   runner::Plan plan;
   plan.mutable_serve()->set_workspace(workspace);
   AddSystem(plan);
+  const bool covers_system = std::ranges::any_of(
+      plan.mounts(), [&](const Mount& mount) { return IsWithin(mount.target(), workspace); });
+  if (covers_system) {
+    return Error(ErrorCode::kBadPolicy,
+                 Cat("a copy at ", workspace, " would cover the sandbox's own system files. Set ",
+                     "workspace.path in the policy to another place, such as \"/workspace\"."));
+  }
   const int first_chosen = plan.mounts_size();
   Add(plan, Mount::BIND, "/tmp", JoinPath(spec.copy.scratch, "tmp")).set_writable(true);
   Add(plan, Mount::BIND, "/var/tmp", JoinPath(spec.copy.scratch, "var-tmp")).set_writable(true);

@@ -7,6 +7,7 @@
 #include "common/files.h"
 #include "common/paths.h"
 #include "common/text.h"
+#include "controller/store/disk_reserve.h"
 
 namespace transom {
 namespace {
@@ -52,6 +53,8 @@ absl::StatusOr<Store> Store::Open(const std::string& folder) {
   // SQLite does not wait for a lock when it switches to WAL, so first users take turns.
   const auto turn = LockFolder(JoinPath(folder, "runs"), LOCK_EX);
   RETURN_IF_ERROR(WithDefaultCode(ErrorCode::kStoreError, turn.status()));
+  // Even reading takes room, for the log's index.
+  if (!SpendDiskReserve(folder)) KeepDiskReserve(folder);
   // SQLite would make it readable by all. If this fails, opening it says why.
   OpenAt(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0600).IgnoreError();
   ASSIGN_OR_RETURN(Database database, Database::Open(path));
@@ -71,10 +74,16 @@ absl::StatusOr<Store> Store::Open(const std::string& folder) {
 std::string Store::RunFolder(const std::string& id) const { return Cat(folder_, "/runs/", id); }
 std::string Store::SnapshotFolder() const { return JoinPath(folder_, "snapshots"); }
 
+absl::Status Store::Write(const char* sql, Database::Values values) const {
+  absl::Status written = database_.Execute(sql, values);
+  if (written.ok() || !SpendDiskReserve(folder_)) return written;
+  return database_.Execute(sql, values);
+}
+
 absl::Status Store::Save(const store::Run& run) const {
   const bool durable = run.status() != kRunning;
   if (durable) RETURN_IF_ERROR(database_.Execute("PRAGMA synchronous = FULL"));
-  absl::Status saved = database_.Execute(
+  absl::Status saved = Write(
       "INSERT INTO runs (id, workspace, status, snapshot, record) VALUES (?1, ?2, ?3, ?4, ?5) "
       "ON CONFLICT (id) DO UPDATE SET status = ?3, snapshot = ?4, record = ?5",
       {run.id(), run.workspace(), run.status(), run.discarded() ? std::string() : run.snapshot(),
@@ -140,8 +149,7 @@ absl::StatusOr<bool> Store::NeedsSnapshot(const std::string& snapshot) const {
 }
 
 absl::Status Store::Append(const std::string& id, Part part, std::string_view body) const {
-  return database_.Execute("INSERT INTO parts (run, kind, body) VALUES (?, ?, ?)",
-                           {id, KindOf(part), body});
+  return Write("INSERT INTO parts (run, kind, body) VALUES (?, ?, ?)", {id, KindOf(part), body});
 }
 
 absl::StatusOr<std::vector<std::string>> Store::Parts(const std::string& id, Part part) const {

@@ -51,6 +51,7 @@ class Store {
   Store(std::string folder, Database database)
       : folder_(std::move(folder)), database_(std::move(database)) {}
 
+  absl::Status Write(const char* sql, Database::Values values) const;
   absl::StatusOr<std::vector<store::Run>> QueryRuns(const char* sql, Database::Values values) const;
 
   std::string folder_;

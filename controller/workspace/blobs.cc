@@ -12,8 +12,11 @@ namespace transom {
 
 absl::StatusOr<std::string> Blobs::Put(std::string_view content) const {
   std::string digest = Sha256(content);
+  const std::string path = JoinPath(folder_, digest);
+  // Overwriting would make ext4 flush the file at once.
+  if (access(path.c_str(), F_OK) == 0) return digest;
   RETURN_IF_ERROR(MakeFolders(folder_, 0700));
-  RETURN_IF_ERROR(WriteFileAt(AT_FDCWD, JoinPath(folder_, digest), content));
+  RETURN_IF_ERROR(WriteFileAt(AT_FDCWD, path, content));
   return digest;
 }
 

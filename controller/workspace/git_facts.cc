@@ -78,8 +78,9 @@ class FactReader {
       const std::string absolute = JoinPath(worktree, name);
       if (absolute == workspace_ || !IsWithin(absolute, workspace_)) continue;
       std::string path = absolute.substr(workspace_.size() + 1);
-      if (copied_index && IsWithheld(path))
+      if (copied_index && IsWithheld(path)) {
         facts_.withheld_by_index[*copied_index].emplace_back(name);
+      }
       facts_.for_export.add_tracked(std::move(path));
     }
     return facts_.for_export.tracked_size() > known;

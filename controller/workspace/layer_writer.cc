@@ -110,8 +110,9 @@ LayerContents LayerOver(const store::SnapshotIndex& base, store::SnapshotIndex& 
     // Whatever removes or replaces a folder already hides its children.
     const std::string_view folder = ParentOf(entry.path());
     const auto parent = new_entries.find(folder);
-    if (!folder.empty() && (parent == new_entries.end() || !S_ISDIR(parent->second->mode())))
+    if (!folder.empty() && (parent == new_entries.end() || !S_ISDIR(parent->second->mode()))) {
       continue;
+    }
     contents.whiteouts.push_back(entry.path());
     need_with_parents(folder);
   }
@@ -134,8 +135,9 @@ absl::Status WriteLayer(const LayerContents& contents, const LayerJob& job) {
     progress.bytes += entry->size();
     if (job.on_progress) job.on_progress(progress);
   }
-  for (const std::string& path : contents.whiteouts)
+  for (const std::string& path : contents.whiteouts) {
     RETURN_IF_ERROR(MakeWhiteout(layer.get(), path));
+  }
   // Last, because filling a folder changes its time.
   for (const Entry* entry : std::views::reverse(contents.entries)) {
     if (!S_ISDIR(entry->mode())) continue;

@@ -45,8 +45,9 @@ std::optional<store::SnapshotIndex> ReadIndex(const std::string& family, const s
 absl::Status WriteWhole(const std::string& path, std::string_view bytes) {
   const std::string draft = path + ".new";
   RETURN_IF_ERROR(WriteFileAt(AT_FDCWD, draft, bytes));
-  if (rename(draft.c_str(), path.c_str()) != 0)
+  if (rename(draft.c_str(), path.c_str()) != 0) {
     return ErrnoError(errno, Cat("cannot write ", path));
+  }
   return absl::OkStatus();
 }
 
@@ -102,6 +103,24 @@ absl::StatusOr<std::string> FindOrWrite(const std::string& family, store::Snapsh
   }
   RETURN_IF_ERROR(WriteWhole(JoinPath(family, "latest"), name));
   return name;
+}
+
+// People write paths: "./secret" and "/home/me/app/secret" would match nothing as patterns.
+WorkspacePolicy WithPathsAsPatterns(WorkspacePolicy policy, const std::string& workspace) {
+  for (std::vector<std::string>* patterns : {&policy.hide, &policy.exclude}) {
+    std::vector<std::string> spelled;
+    for (const std::string& pattern : *patterns) {
+      spelled.push_back(pattern);
+      const size_t start = pattern.starts_with('!') ? 1 : 0;
+      for (const std::string& prefix : {Cat("./"), workspace + "/"}) {
+        if (pattern.compare(start, prefix.size(), prefix) != 0) continue;
+        spelled.push_back(
+            Cat(pattern.substr(0, start), "/", pattern.substr(start + prefix.size())));
+      }
+    }
+    *patterns = std::move(spelled);
+  }
+  return policy;
 }
 
 std::vector<std::string> WarningsAbout(const SourceListing& listing, const GitFacts& git) {
@@ -164,8 +183,9 @@ absl::StatusOr<TakenSnapshot> TakeSnapshot(const std::string& folder,
     return Error(ErrorCode::kBadWorkspace,
                  Cat(MessageOf(source.status()), ". Name a folder that you can read with -C."));
   }
+  const WorkspacePolicy policy = WithPathsAsPatterns(request.policy, request.workspace);
   ASSIGN_OR_RETURN(SourceListing listing,
-                   WalkSource(source->get(), request.policy, request.private_paths, request.stop));
+                   WalkSource(source->get(), policy, request.private_paths, request.stop));
   GitFacts git = ReadGitFacts(request.workspace, listing, request.user_ignore_file);
 
   const std::string family_name = FamilyOf(request.workspace, listing);

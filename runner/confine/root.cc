@@ -134,8 +134,9 @@ class RootBuilder {
     ASSIGN_OR_RETURN(sysctls_, OpenAt(proc->get(), "sys", O_PATH | O_DIRECTORY));
     for (const char* name : {"sys", "sysrq-trigger", "irq", "bus"}) {
       const auto locked = CloneTree(proc->get(), name, MOUNT_ATTR_RDONLY);
-      if (ErrnoOf(locked.status()) != ENOENT)
+      if (ErrnoOf(locked.status()) != ENOENT) {
         RETURN_IF_ERROR(Place(locked, JoinPath(target, name)));
+      }
     }
     for (const char* name : {"kcore", "keys", "key-users", "timer_list", "cmdline"}) {
       RETURN_IF_ERROR(Mask(JoinPath(target, name)));

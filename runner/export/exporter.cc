@@ -124,8 +124,9 @@ class Exporter {
   std::optional<LeftOutPath::Reason> ReasonToLeaveOut(const Folder& parent,
                                                       const Entry& entry) const {
     if (facts_.IsWithheld(entry.path)) return LeftOutPath::WITHHELD;
-    if (entry.path.size() > kMaxPathBytes || parent.depth >= kMaxDepth)
+    if (entry.path.size() > kMaxPathBytes || parent.depth >= kMaxDepth) {
       return LeftOutPath::TOO_DEEP;
+    }
     // git refuses a whole patch that makes .gitmodules a link.
     if (entry.after.is_link() && std::ranges::any_of(SplitPath(entry.path), IsGitModulesName)) {
       return LeftOutPath::GIT_METADATA;

@@ -52,8 +52,9 @@ class Document {
  public:
   explicit Document(std::string_view content) : lines_(SplitLines(content)) {
     open_end_ = !lines_.empty() && lines_.back().ending.empty();
-    if (open_end_)
+    if (open_end_) {
       lines_.back().ending = lines_.size() > 1 ? lines_[lines_.size() - 2].ending : "\n";
+    }
   }
 
   std::span<const Line> lines() const { return lines_; }

@@ -97,8 +97,9 @@ std::string Occurrences::DescribeLines() const {
     line += std::ranges::count(content_.substr(counted, start - counted), '\n');
     counted = start;
     if (!lines.empty() && lines.back() == line) continue;
-    if (lines.size() == kMaxLinesNamed)
+    if (lines.size() == kMaxLinesNamed) {
       return Cat("lines ", absl::StrJoin(lines, ", "), " and more");
+    }
     lines.push_back(line);
   }
   return Cat(lines.size() == 1 ? "line " : "lines ", absl::StrJoin(lines, ", "));

@@ -151,3 +151,38 @@ def test_a_tree_that_is_too_large_names_its_largest_folder_and_the_way_out(trans
     transom.policy('[workspace]\nmax_size = "1MiB"\nexclude = ["datasets/"]\n')
     record = transom.record("ls")
     assert (record["stdout"], record["files"]) == ("src\n", [])
+
+
+def test_a_run_that_fills_the_disk_is_recorded_and_can_be_discarded(transom):
+    script = """
+        mkdir ../disk && mount -t tmpfs -o size=8m small ../disk
+        export TRANSOM_HOME=../disk
+        "$0" exec -- sh -c 'head -c 16M /dev/zero >big'
+        "$0" show last --json && "$0" discard last >&2 && "$0" exec -- sh -c 'head -c 1M /dev/zero >f'
+    """
+    as_user = () if transom.is_root else ("--map-root-user",)
+    result = transom.host("unshare", *as_user, "--mount", "sh", "-c", script, transom.program)
+    assert (result.json["status"], result.json["error"]["code"]) == ("failed", "store_error")
+    assert f"transom discard {result.json['id']}" in result.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "--modle", "m", "task"], "unknown option --modle."),
+        (["run", "--api-key=sk-pasted", "task"], "unknown option --api-key."),
+        (["run", "fix", "the", "test"], "put it in quotes"),
+        (["policy", "check", "--strict"], "unknown option --strict."),
+    ],
+)
+def test_a_bad_command_line_is_blamed_on_the_right_word(transom, arguments, message):
+    assert message in transom(*arguments, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("setting", "fix"),
+    [('model.api = "anthropic"', "chat"), ('workspace.path = "/usr"', "/workspace")],
+)
+def test_policy_check_refuses_what_cannot_run(transom, setting, fix):
+    transom.policy(setting)
+    assert fix in transom("policy", "check", status=2).err

@@ -196,3 +196,14 @@ def test_a_mount_point_in_the_copy_is_no_change(transom):
     transom.policy(f"sandbox.mounts = [{mount}]\n")
     record = transom.record("cat conf/local")
     assert (record["stdout"], record["files"]) == ("mounted", [])
+
+
+def test_a_hidden_file_may_be_named_by_its_path(transom):
+    transom.write(dict.fromkeys(["a", "b", "d/a"], "x"))
+    transom.policy(f'workspace.hide = ["./a", "{transom.workspace}/b"]\n')
+    assert transom.sh("find -type f").out == "./d/a\n"
+
+
+def test_a_key_that_a_command_prints_is_not_recorded(transom):
+    transom.write({"settings": f"key={transom.key}"})
+    assert transom.record("cat settings")["stdout"] == "key=[redacted]"

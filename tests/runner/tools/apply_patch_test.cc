@@ -206,8 +206,9 @@ TEST_F(GitDiffTest, ChangesOfLinksApplyExactly) {
   RunGit(tree_, "init -q");
   const auto lay_before = [this] {
     tree_.Write("w/to_link", "text\n");
-    for (const char* name : {"w/changed", "w/gone", "w/moved", "w/to_file"})
+    for (const char* name : {"w/changed", "w/gone", "w/moved", "w/to_file"}) {
       Link(name, Cat(name, "1"));
+    }
   };
   lay_before();
   RunGit(tree_, "add -A");
