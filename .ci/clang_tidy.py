@@ -44,7 +44,9 @@ def load_sources(build: Path) -> list[Source]:
     sources = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         flags = [flag for flag in shlex.split(entry["command"])[1:] if flag not in GCC_ONLY_FLAGS]
-        sources.append(Source(Path(entry["file"]).resolve(), entry["directory"], (CLANG, *flags, *CLANG_FLAGS)))
+        sources.append(
+            Source(Path(entry["file"]).resolve(), entry["directory"], (CLANG, *flags, *CLANG_FLAGS))
+        )
     return sources
 
 

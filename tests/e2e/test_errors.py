@@ -158,7 +158,8 @@ def test_a_run_that_fills_the_disk_is_recorded_and_can_be_discarded(transom):
         mkdir ../disk && mount -t tmpfs -o size=8m small ../disk
         export TRANSOM_HOME=../disk
         "$0" exec -- sh -c 'head -c 16M /dev/zero >big'
-        "$0" show last --json && "$0" discard last >&2 && "$0" exec -- sh -c 'head -c 1M /dev/zero >f'
+        "$0" show last --json && "$0" discard last >&2 &&
+            "$0" exec -- sh -c 'head -c 1M /dev/zero >f'
     """
     as_user = () if transom.is_root else ("--map-root-user",)
     result = transom.host("unshare", *as_user, "--mount", "sh", "-c", script, transom.program)
