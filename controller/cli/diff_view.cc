@@ -22,7 +22,7 @@ std::string NameOf(const store::FileChange& file) {
   return Cat(OneLine(file.old_path()), " -> ", OneLine(file.path()));
 }
 
-std::string AmountOf(const store::FileChange& file, const FilePatch& patch) {
+std::string AmountOf(const store::FileChange& file, const RenderedFile& patch) {
   std::string text = patch.binary ? "  binary" : "";
   if (patch.added_lines + patch.removed_lines > 0) {
     text += Cat("  +", patch.added_lines, " -", patch.removed_lines);
@@ -38,7 +38,7 @@ std::string AmountOf(const store::FileChange& file, const FilePatch& patch) {
 absl::Status WriteExactPatch(const Terminal& terminal, const store::ChangeSet& change,
                              const Blobs& blobs) {
   for (const store::FileChange& file : change.files()) {
-    ASSIGN_OR_RETURN(const FilePatch patch, RenderFilePatch(file, blobs, PatchStyle::kExact));
+    ASSIGN_OR_RETURN(const RenderedFile patch, RenderFilePatch(file, blobs, PatchStyle::kExact));
     if (terminal.WriteExact(patch.text)) continue;
     // `| head` has seen enough. A full disk must not pass for a whole patch.
     return errno == EPIPE ? absl::OkStatus() : ErrnoError(errno, "cannot write the patch");
@@ -49,7 +49,7 @@ absl::Status WriteExactPatch(const Terminal& terminal, const store::ChangeSet& c
 absl::Status PrintReadablePatch(const Terminal& terminal, const store::ChangeSet& change,
                                 const Blobs& blobs) {
   for (const store::FileChange& file : change.files()) {
-    ASSIGN_OR_RETURN(const FilePatch patch, RenderFilePatch(file, blobs, PatchStyle::kReadable));
+    ASSIGN_OR_RETURN(const RenderedFile patch, RenderFilePatch(file, blobs, PatchStyle::kReadable));
     bool in_hunks = false;
     for (const absl::string_view piece : absl::StrSplit(patch.text, '\n', absl::SkipEmpty())) {
       const std::string_view line = FromAbsl(piece);
@@ -66,7 +66,7 @@ absl::StatusOr<uint64_t> PrintStat(const Terminal& terminal, const store::Change
   uint64_t removed = 0;
   size_t files = 0;
   for (const store::FileChange& file : change.files()) {
-    ASSIGN_OR_RETURN(const FilePatch patch, RenderFilePatch(file, blobs, PatchStyle::kReadable));
+    ASSIGN_OR_RETURN(const RenderedFile patch, RenderFilePatch(file, blobs, PatchStyle::kReadable));
     added += patch.added_lines;
     removed += patch.removed_lines;
     if (++files > max_files) continue;

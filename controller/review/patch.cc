@@ -92,7 +92,7 @@ std::string ModeLines(const Side& before, const Side& after) {
 }
 
 absl::Status AppendSection(const std::string& path, const Side& before, const Side& after,
-                           PatchStyle style, FilePatch& patch) {
+                           PatchStyle style, RenderedFile& patch) {
   patch.text += FirstLine(path, path) + ModeLines(before, after);
   const bool same_content = before.content == after.content;
   if (same_content && before.mode != 0 && after.mode != 0) return absl::OkStatus();
@@ -129,9 +129,9 @@ absl::Status AppendSection(const std::string& path, const Side& before, const Si
 
 }  // namespace
 
-absl::StatusOr<FilePatch> RenderFilePatch(const store::FileChange& file, const Blobs& blobs,
-                                          PatchStyle style) {
-  FilePatch patch;
+absl::StatusOr<RenderedFile> RenderFilePatch(const store::FileChange& file, const Blobs& blobs,
+                                             PatchStyle style) {
+  RenderedFile patch;
   if (!file.old_path().empty()) {
     // The patch would not show a difference, so there must be none.
     if (file.before().SerializeAsString() != file.after().SerializeAsString()) {
@@ -158,7 +158,7 @@ absl::StatusOr<FilePatch> RenderFilePatch(const store::FileChange& file, const B
 absl::StatusOr<std::string> PatchDigest(const store::ChangeSet& change, const Blobs& blobs) {
   Digest digest;
   for (const store::FileChange& file : change.files()) {
-    ASSIGN_OR_RETURN(const FilePatch patch, RenderFilePatch(file, blobs, PatchStyle::kExact));
+    ASSIGN_OR_RETURN(const RenderedFile patch, RenderFilePatch(file, blobs, PatchStyle::kExact));
     digest.Add(patch.text);
   }
   return digest.Finish();

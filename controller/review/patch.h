@@ -17,7 +17,7 @@ enum class PatchStyle {
   kReadable,
 };
 
-struct FilePatch {
+struct RenderedFile {
   std::string text;
   uint64_t added_lines = 0;
   uint64_t removed_lines = 0;
@@ -25,8 +25,8 @@ struct FilePatch {
 };
 
 // One file's part of a git-format patch, with full object ids. No attribute or filter applies.
-absl::StatusOr<FilePatch> RenderFilePatch(const store::FileChange& file, const Blobs& blobs,
-                                          PatchStyle style);
+absl::StatusOr<RenderedFile> RenderFilePatch(const store::FileChange& file, const Blobs& blobs,
+                                             PatchStyle style);
 
 // The SHA-256 of the exact patch of all files.
 absl::StatusOr<std::string> PatchDigest(const store::ChangeSet& change, const Blobs& blobs);

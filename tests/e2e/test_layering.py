@@ -73,3 +73,16 @@ def test_the_runner_links_no_grpc_tls_or_sqlite(program):
     (runner,) = program.parents[1].rglob("transom-runner")
     assert forbidden_libraries(runner) == set()
     assert forbidden_libraries(program) >= {"ssl", "sqlite"}
+
+
+def test_no_two_types_of_one_program_share_a_name():
+    """The linker would merge their inline functions, and no compiler would say so."""
+    for side in ("controller", "runner"):
+        homes = {}
+        for file in (*(SOURCE / "common").rglob("*"), *(SOURCE / side).rglob("*")):
+            if file.suffix not in (".h", ".cc"):
+                continue
+            text = re.sub(r"(?ms)^namespace \{$.*?^\}  // namespace$", "", file.read_text())
+            for name in re.findall(r"(?m)^(?:struct|class|enum class) (\w+)(?: [^;\n]*)?\{", text):
+                assert homes.setdefault(name, file) == file, f"{name} is in {homes[name]} too"
+        assert len(homes) > 10
