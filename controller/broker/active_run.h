@@ -34,7 +34,6 @@ class ActiveRun {
   store::Run& record() { return record_; }
   const RunRequest& request() const { return request_; }
   const Store& store() const { return *services_.store; }
-  const Environment& environment() const { return *services_.environment; }
   const Snapshot& snapshot() const { return snapshot_; }
   std::stop_token stop() const { return stop_.get_token(); }
 

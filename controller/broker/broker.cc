@@ -77,7 +77,6 @@ Task<absl::StatusOr<store::Run>> Broker::Run(RunRequest request, std::string tas
 }
 
 Task<absl::StatusOr<store::Run>> Broker::Exec(RunRequest request, ExecCommand command) {
-  CO_RETURN_IF_ERROR(KeepKeysOut(KnownKeys(request, environment_), request.policy, command.argv));
   co_return co_await ConductExecRun(services(), std::move(request), std::move(command));
 }
 

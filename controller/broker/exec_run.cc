@@ -1,13 +1,11 @@
 #include "controller/broker/exec_run.h"
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "common/head_tail.h"
+#include "common/shell_word.h"
 #include "common/text.h"
 #include "controller/broker/key_guard.h"
 
@@ -44,13 +42,6 @@ class RecordingStreams final : public CommandStreams {
   std::array<HeadTail, 2> kept_;
 };
 
-void AppendShellWord(std::string* line, const std::string& word) {
-  const bool plain = !word.empty() && std::ranges::all_of(word, [](char letter) {
-    return absl::ascii_isalnum(letter) || std::strchr("%+,-./:=@_", letter) != nullptr;
-  });
-  *line += plain ? word : Cat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
-}
-
 std::string SpawnFailure(const std::string& program, int error) {
   const char* advice = error == ENOENT
                            ? " The sandbox sees /usr, the workspace and sandbox.mounts; "
@@ -60,7 +51,8 @@ std::string SpawnFailure(const std::string& program, int error) {
              "\n");
 }
 
-Task<absl::Status> ExecuteAndRecord(ActiveRun* run, const ExecCommand* command, Sandbox* sandbox) {
+Task<absl::Status> ExecuteAndRecord(ActiveRun* run, const ExecCommand* command,
+                                    const std::vector<Secret>* keys, Sandbox* sandbox) {
   const Limits& limits = run->request().policy.limits;
   RecordingStreams streams(command->streams,
                            command->keep_output ? limits.transfer : limits.output);
@@ -75,10 +67,9 @@ Task<absl::Status> ExecuteAndRecord(ActiveRun* run, const ExecCommand* command, 
     co_await streams.Write(2, message);
   }
   const std::string& id = run->record().id();
-  const std::vector<Secret> keys = KnownKeys(run->request(), run->environment());
   absl::Status status = exit.status();
-  status.Update(run->store().Append(id, Store::Part::kStandardOutput, streams.Serialize(1, keys)));
-  status.Update(run->store().Append(id, Store::Part::kStandardError, streams.Serialize(2, keys)));
+  status.Update(run->store().Append(id, Store::Part::kStandardOutput, streams.Serialize(1, *keys)));
+  status.Update(run->store().Append(id, Store::Part::kStandardError, streams.Serialize(2, *keys)));
   co_return status;
 }
 
@@ -86,11 +77,15 @@ Task<absl::Status> ExecuteAndRecord(ActiveRun* run, const ExecCommand* command, 
 
 Task<absl::StatusOr<store::Run>> ConductExecRun(RunServices services, RunRequest request,
                                                 ExecCommand command) {
+  const std::vector<Secret> keys = KnownKeys(request, *services.environment);
+  CO_RETURN_IF_ERROR(KeepKeysOut(keys, request.policy, command.argv));
   store::Run record;
   record.set_kind("exec");
-  record.set_task(absl::StrJoin(command.argv, " ", AppendShellWord));
+  record.set_task(absl::StrJoin(command.argv, " ", [](std::string* line, const std::string& word) {
+    *line += ShellWord(word);
+  }));
   ActiveRun run(services, std::move(request), std::move(record));
-  const ActiveRun::Work work = std::bind_front(ExecuteAndRecord, &run, &command);
+  const ActiveRun::Work work = std::bind_front(ExecuteAndRecord, &run, &command, &keys);
   co_return co_await run.Conduct(work, absl::InfiniteDuration());
 }
 

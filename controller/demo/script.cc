@@ -1,20 +1,11 @@
 #include "controller/demo/script.h"
 
-#include <algorithm>
-
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_replace.h"
+#include "common/shell_word.h"
 #include "common/status.h"
 
 namespace transom {
 namespace {
-
-std::string ShellWord(const std::string& text) {
-  const bool plain = std::ranges::all_of(text, [](char c) {
-    return absl::ascii_isalnum(c) || c == '/' || c == '.' || c == '-' || c == '_';
-  });
-  return plain ? text : Cat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
-}
 
 ScriptedCall Read(std::string id, std::string path) {
   return {std::move(id), "read_file", {{"path", std::move(path)}}};

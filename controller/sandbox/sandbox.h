@@ -42,8 +42,6 @@ class Sandbox {
   Task<absl::StatusOr<runner::Exit>> Execute(std::vector<std::string> argv,
                                              CommandStreams* streams);
 
-  RunnerProcess& process() { return *process_; }
-
  private:
   runner::Request NewRequest();
   void FeedInput(CommandStreams* streams);
