@@ -207,3 +207,9 @@ def test_a_hidden_file_may_be_named_by_its_path(transom):
 def test_a_key_that_a_command_prints_is_not_recorded(transom):
     transom.write({"settings": f"key={transom.key}"})
     assert transom.record("cat settings")["stdout"] == "key=[redacted]"
+
+
+def test_a_key_from_a_pipe_is_refused_in_variables(transom):
+    script = '"$0" run --key-file <(echo sk-piped-made-up) --env K=sk-piped-made-up Task'
+    refused = transom.host("bash", "-c", script, transom.program, status=2)
+    assert "never enters the sandbox" in refused.err
