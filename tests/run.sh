@@ -15,6 +15,7 @@ usage() {
 Usage: tests/run.sh                   the unit and end-to-end tests
        tests/run.sh --interop [NAME]  tests against outside programs, which it installs first
        tests/run.sh --bench [NAME]    one or all of tests/bench/NAME.py
+       tests/run.sh --bench speed MEASUREMENT...  some rows of the speed table
        tests/run.sh --fuzz [TARGET] [SECONDS]  one or all fuzz targets, for 300 seconds each
        tests/run.sh --sanitize address|thread  the tests under ASan and UBSan, or the broker's under TSan
 
@@ -41,13 +42,15 @@ run_interop() {
   return "$status"
 }
 
-run_benchmarks() {
-  local script
+# Takes a script and its arguments.
+run_benchmark() {
   build_everything
-  for script in "$@"; do
-    step "Benchmark: $script"
-    /usr/bin/python3 "$script"
-  done
+  if [[ $1 == */speed.py ]]; then
+    # shellcheck source=tests/bench/peers/install.sh
+    source tests/bench/peers/install.sh
+  fi
+  step "Benchmark: $1"
+  /usr/bin/python3 "$@"
 }
 
 if (($# == 0)); then
@@ -57,9 +60,9 @@ elif [[ $* == --interop ]]; then
 elif [[ $# == 2 && $1 == --interop && -f tests/interop/$2/run.sh ]]; then
   run_interop "$2"
 elif [[ $* == --bench ]]; then
-  run_benchmarks tests/bench/*.py
-elif [[ $# == 2 && $1 == --bench && -f tests/bench/$2.py ]]; then
-  run_benchmarks "tests/bench/$2.py"
+  for script in tests/bench/*.py; do run_benchmark "$script"; done
+elif [[ $1 == --bench && -f tests/bench/$2.py ]]; then
+  run_benchmark "tests/bench/$2.py" "${@:3}"
 elif [[ $1 == --fuzz ]]; then
   bash tests/fuzz/run.sh "${@:2}"
 elif [[ $1 == --sanitize ]]; then
