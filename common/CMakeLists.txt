@@ -1,8 +1,8 @@
 transom_library(common
   SOURCES beneath.cc canary_socket.cc files.cc framing.cc head_tail.cc identity.cc image_files.cc
-          invisible_text.cc paths.cc saved_text.cc shell_word.cc spawn.cc status.cc text.cc
-  PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::time
-  PRIVATE protobuf::libprotobuf-lite)
+          in_parallel.cc invisible_text.cc paths.cc saved_text.cc shell_word.cc spawn.cc status.cc
+          text.cc
+  PUBLIC transom_base Threads::Threads)
 
 add_subdirectory(gitignore)
 add_subdirectory(layers)

@@ -35,6 +35,23 @@ absl::StatusOr<std::string> ReadNamed(int fd, const std::string& path, size_t ma
   return bytes;
 }
 
+template <typename Visitor>
+absl::Status ForEachName(int dir, Visitor visit) {
+  if (lseek(dir, 0, SEEK_SET) < 0) return ErrnoError(errno, "cannot list a folder");
+  alignas(dirent64) std::array<char, 32768> buffer;
+  while (true) {
+    const ssize_t count = getdents64(dir, buffer.data(), buffer.size());
+    if (count < 0) return ErrnoError(errno, "cannot list a folder");
+    if (count == 0) return absl::OkStatus();
+    for (ssize_t offset = 0; offset < count;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") visit(name, DTTOIF(entry->d_type));
+      offset += entry->d_reclen;
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<UniqueFd> OpenAt(int dir, const std::string& path, int flags, mode_t mode) {
@@ -61,6 +78,11 @@ absl::StatusOr<std::string> ReadAll(int fd, size_t max_bytes) {
     if (count < 0) return ErrnoError(errno, "cannot read");
     if (count == 0) return bytes;
     if (bytes.size() + count > max_bytes) return ErrnoError(EFBIG, "cannot read");
+    // Growing by steps would copy a large file several times over.
+    if (struct stat info{}; bytes.empty() && count == std::ssize(buffer) && fstat(fd, &info) == 0) {
+      constexpr size_t kMostReserved = size_t{64} << 20;
+      bytes.reserve(std::min({static_cast<size_t>(info.st_size), max_bytes, kMostReserved}));
+    }
     bytes.append(buffer.data(), count);
   }
 }
@@ -104,22 +126,19 @@ absl::Status WriteFileAt(int dir, const std::string& path, std::string_view byte
 }
 
 absl::StatusOr<std::vector<std::string>> ListFolder(int dir) {
-  if (lseek(dir, 0, SEEK_SET) < 0) return ErrnoError(errno, "cannot list a folder");
   std::vector<std::string> names;
-  alignas(dirent64) std::array<char, 32768> buffer;
-  while (true) {
-    const ssize_t count = getdents64(dir, buffer.data(), buffer.size());
-    if (count < 0) return ErrnoError(errno, "cannot list a folder");
-    if (count == 0) break;
-    for (ssize_t offset = 0; offset < count;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
-      const std::string_view name = entry->d_name;
-      if (name != "." && name != "..") names.emplace_back(name);
-      offset += entry->d_reclen;
-    }
-  }
+  RETURN_IF_ERROR(
+      ForEachName(dir, [&](std::string_view name, mode_t) { names.emplace_back(name); }));
   std::sort(names.begin(), names.end());
   return names;
+}
+
+absl::StatusOr<std::vector<std::pair<std::string, mode_t>>> ListFolderWithTypes(int dir) {
+  std::vector<std::pair<std::string, mode_t>> entries;
+  RETURN_IF_ERROR(ForEachName(
+      dir, [&](std::string_view name, mode_t type) { entries.emplace_back(name, type); }));
+  std::sort(entries.begin(), entries.end());
+  return entries;
 }
 
 absl::Status MakeFolders(const std::string& path, mode_t mode) {

@@ -38,6 +38,9 @@ absl::Status WriteFileAt(int dir, const std::string& path, std::string_view byte
 // The names in a folder, sorted by bytes, without "." and "..".
 absl::StatusOr<std::vector<std::string>> ListFolder(int dir);
 
+// The same, each with its type bits of st_mode, or 0 where the file system does not say.
+absl::StatusOr<std::vector<std::pair<std::string, mode_t>>> ListFolderWithTypes(int dir);
+
 // Like `mkdir -p`.
 absl::Status MakeFolders(const std::string& path, mode_t mode);
 

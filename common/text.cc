@@ -1,6 +1,7 @@
 #include "common/text.h"
 
 #include <array>
+#include <cstring>
 
 #include "absl/strings/str_format.h"
 #include "common/code_point.h"
@@ -75,7 +76,14 @@ size_t Utf8CharacterLength(std::string_view text) {
 }
 
 bool IsValidUtf8(std::string_view text) {
+  constexpr uint64_t kHighBits = 0x8080808080808080;
   while (!text.empty()) {
+    uint64_t word = kHighBits;
+    if (text.size() >= sizeof word) std::memcpy(&word, text.data(), sizeof word);
+    if ((word & kHighBits) == 0) {
+      text.remove_prefix(sizeof word);
+      continue;
+    }
     const size_t length =
         static_cast<unsigned char>(text[0]) < 0x80 ? 1 : Utf8CharacterLength(text);
     if (length == 0) return false;

@@ -10,6 +10,7 @@
 #include "runner/confine/confine.h"
 #include "runner/confine/diagnosis.h"
 #include "runner/confine/namespaces.h"
+#include "runner/confine/network.h"
 #include "runner/confine/seccomp.h"
 #include "runner/confine/wall_report.h"
 #include "runner/export/exporter.h"
@@ -32,11 +33,12 @@ struct Host {
 
 absl::Status RunPlan(int link, const Host& host) {
   RETURN_IF_ERROR(CloseDescriptorsExcept(link));
+  const bool has_own_network = EnterOwnNetworkEarly();
   Plan plan;
   RETURN_IF_ERROR(ReceiveFrame(link, plan));
   PrepareFolderRenames(plan, host.identity);
   ASSIGN_OR_RETURN(Gauges gauges, JoinCgroupsAndOpenGauges(plan));
-  auto confined = Confine(plan, host.identity, *host.filter);
+  auto confined = Confine(plan, host.identity, *host.filter, has_own_network);
   if (!confined.ok()) return absl::UnavailableError(Diagnose(confined.status(), host.facts));
   gauges.written_folders = std::move(confined->written_folders);
   if (plan.has_serve()) {

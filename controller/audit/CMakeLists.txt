@@ -4,4 +4,4 @@ transom_library(audit
           evidence_digest.cc
           evidence_seal.cc release_records.cc
   PUBLIC transom_gateway transom_policy transom_store
-  PRIVATE transom_gate transom_workspace nlohmann_json::nlohmann_json PkgConfig::re2)
+  PRIVATE transom_gate transom_workspace nlohmann_json::nlohmann_json)

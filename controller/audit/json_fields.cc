@@ -11,9 +11,22 @@ namespace transom {
 namespace {
 
 std::string QuoteAsAscii(std::string_view bytes) {
-  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  if (std::ranges::all_of(bytes, is_plain)) return Cat("\"", bytes, "\"");
-  return nlohmann::ordered_json(ToValidUtf8(bytes)).dump(-1, ' ', true);
+  const auto needs_escape = [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; };
+  std::string quoted = "\"";
+  quoted.reserve(bytes.size() + (bytes.size() / 8) + 2);
+  // Source code needs only these few escapes, and the library takes ten times as long.
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const size_t plain = std::ranges::find_if(rest, needs_escape) - rest.begin();
+    quoted.append(rest.substr(0, plain));
+    if (plain == rest.size()) break;
+    const size_t escape = std::string_view("\"\\\n\t").find(rest[plain]);
+    if (escape == std::string_view::npos) {
+      return nlohmann::ordered_json(ToValidUtf8(bytes)).dump(-1, ' ', true);
+    }
+    quoted.append({'\\', "\"\\nt"[escape]});
+    rest.remove_prefix(plain + 1);
+  }
+  return quoted += '"';
 }
 
 }  // namespace

@@ -54,6 +54,8 @@ class RunJournal {
   // caller flushes before a call runs, and before any other wait.
   void HoldWrites() { writer_.Hold(); }
   absl::Status Flush() const { return writer_.Flush(); }
+  // What `work` records takes one commit.
+  absl::Status Gather(const Store::Work& work) const { return writer_.Gather(work); }
 
   // Each of these stores the run's record too.
   absl::Status Save(const store::Run& run) const;

@@ -141,7 +141,7 @@ void ActiveRun::Stop(absl::Status reason) {
 }
 
 Task<absl::StatusOr<std::shared_ptr<RunnerProcess>>> ActiveRun::StartSandbox() {
-  auto process = co_await RunnerProcess::Start(services_.launcher, plan_);
+  auto process = co_await RunnerProcess::Start(services_.launcher, plan_, &*early_);
   if (process.ok() || forked_from_) co_return process;
   const CopyOrder order = copy_.Order();
   const absl::StatusOr<std::string> notice = co_await FallBackToPlainCopy(
@@ -270,6 +270,7 @@ Task<absl::Status> ActiveRun::WorkAndFinish(Work work,
 
 void ActiveRun::Release() {
   sandbox_ = nullptr;
+  early_.reset();
   copy_.Release();
   limits_.reset();
   pending_.reset();
@@ -294,6 +295,7 @@ Task<absl::StatusOr<store::Run>> ActiveRun::Conduct(Work work, absl::Duration ti
   CO_RETURN_IF_ERROR(inherited_);
   CO_ASSIGN_OR_RETURN(check_commands_, ChooseChecks(request_, journal_.redactor(), record_));
   CO_RETURN_IF_ERROR(services_.launcher->Start());
+  early_.emplace(services_.launcher);
   CO_RETURN_IF_ERROR(EstablishLimits());
   const auto prepare = [this] { return PrepareCopy(); };
   absl::Status prepared =

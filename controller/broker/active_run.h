@@ -125,6 +125,7 @@ class ActiveRun final : public GatedRun {
   int64_t saved_counts_ = 0;
   CallTracker calls_;
   std::shared_ptr<void> live_changes_ = std::make_shared<char>();
+  std::optional<Launcher::Early> early_;
   std::shared_ptr<RunnerProcess> process_;
   std::shared_ptr<Sandbox> sandbox_;
   bool restarting_ = false;

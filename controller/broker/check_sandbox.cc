@@ -85,7 +85,7 @@ class CheckSandbox {
   absl::Status Prepare() {
     RETURN_IF_ERROR(folder_.Create(limits_.CgroupFolders()));
     const RunFiles& files = folder_.files();
-    RETURN_IF_ERROR(files.WriteFacts({}));
+    RETURN_IF_ERROR(files.WriteBrief({}));
     if (record_.plain_copy() || policy().workspace.mode == WorkspaceMode::kCopy) {
       RETURN_IF_ERROR(
           files.MakePlainCopy(nullptr, {.snapshot = trial_.snapshot, .stop = trial_.stop}));

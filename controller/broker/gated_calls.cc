@@ -75,9 +75,13 @@ Task<absl::StatusOr<ToolOutcome>> GatedCalls::Call(ToolRequest request, CallCont
                                        : WithoutKeys(ToValidUtf8(MessageOf(verdict))));
   call.set_summary(SummarizeCall(request));
   // A call that cannot be recorded does not run.
-  if (asks) CO_RETURN_IF_ERROR(journal.Approval(request, call, reviewer));
-  CO_ASSIGN_OR_RETURN(const int64_t number, journal.Decision(request, call));
-  CO_RETURN_IF_ERROR(run_->SaveCounts());
+  int64_t number = 0;
+  const Store::Work record = [&]() -> absl::Status {
+    if (asks) RETURN_IF_ERROR(journal.Approval(request, call, reviewer));
+    ASSIGN_OR_RETURN(number, journal.Decision(request, call));
+    return run_->SaveCounts();
+  };
+  CO_RETURN_IF_ERROR(journal.Gather(record));
   observer->OnCall(call);
   if (!approved) {
     outcome.text = Cat("Denied: ", call.reason());

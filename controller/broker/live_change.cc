@@ -15,6 +15,7 @@ namespace {
 
 // Each takes disk space until its reader lets go of it.
 constexpr int kMostLiveChanges = 8;
+constexpr uint64_t kLargestKeptCopy = uint64_t{16} << 20;
 
 // Removing it is disk work, so the pool lets go of it last.
 std::shared_ptr<PassingFolder> NewPassingFolder(const ActiveRun& run) {
@@ -24,18 +25,22 @@ std::shared_ptr<PassingFolder> NewPassingFolder(const ActiveRun& run) {
 }
 
 Task<absl::StatusOr<store::ChangeSet>> ExportLive(ActiveRun* run, const RunFiles* into,
+                                                  Launcher::Early* exporter, uint64_t* copied_bytes,
                                                   std::stop_token stop) {
   const std::vector<Secret> secrets = SecretsToFlag(run->keys(), run->request().policy);
   const ExportOrder order{.snapshot = &run->snapshot(),
                           .run = &run->record(),
                           .secrets = &secrets,
                           .into = into,
-                          .stop = stop};
+                          .stop = stop,
+                          .exporter = exporter};
   if (!run->record().plain_copy()) {
     // A live upper layer must not be a layer of a second overlay, so the exporter gets a copy.
     const std::function<absl::Status()> copy = [&] {
       TreeCopier copier(JoinPath(into->scratch(), "links"), UINT64_MAX, stop);
-      return into->TakeChangesOf(run->files(), run->snapshot(), copier);
+      absl::Status copied = into->TakeChangesOf(run->files(), run->snapshot(), copier);
+      *copied_bytes = copier.bytes();
+      return copied;
     };
     CO_RETURN_IF_ERROR(co_await run->WhilePaused(copy));
     co_return co_await run->files().Export(run->services().launcher, order);
@@ -64,17 +69,19 @@ Task<absl::StatusOr<LiveChange>> LiveChangeOf(ActiveRun* run, std::stop_token st
                     Cat(kMostLiveChanges, " diffs of this run are still being read. Finish or ",
                         "cancel one, and try again."));
   }
+  Launcher::Early exporter(run->services().launcher);
+  uint64_t copied_bytes = 0;
   const std::shared_ptr<PassingFolder> folder = NewPassingFolder(*run);
   const auto create = [&folder] { return SavingFailure(folder->Create()); };
   CO_RETURN_IF_ERROR(co_await Offload(create));
   absl::StatusOr<store::ChangeSet> change =
-      co_await ExportLive(run, &folder->files(), ticket->stop());
+      co_await ExportLive(run, &folder->files(), &exporter, &copied_bytes, ticket->stop());
   CO_RETURN_IF_ERROR(ticket->Explain(SavingFailure(change.status())));
   // The copy has ignored files too, so it can be far larger than the blobs.
   const auto shrink = [&folder] {
     return SavingFailure(RemoveTree(AT_FDCWD, folder->files().WorkspaceFolder()));
   };
-  CO_RETURN_IF_ERROR(co_await Offload(shrink));
+  if (copied_bytes > kLargestKeptCopy) CO_RETURN_IF_ERROR(co_await Offload(shrink));
   co_return LiveChange{*std::move(change), folder->files().blobs(), folder};
 }
 

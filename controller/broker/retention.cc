@@ -52,8 +52,8 @@ bool IsOwnName(std::string_view name, size_t length) {
 }
 
 bool IsPartOfRun(std::string_view name) {
-  return std::set<std::string_view>{"upper",  "scratch", "facts", "blobs",      "tree",
-                                    "stamps", "trimmed", "terms", "checkpoints"}
+  return std::set<std::string_view>{"upper", "scratch", "facts",   "tracked", "blobs",
+                                    "tree",  "stamps",  "trimmed", "terms",   "checkpoints"}
       .contains(name);
 }
 

@@ -56,7 +56,7 @@ absl::Status RunCopy::CopyWorkspace(store::Run& record) {
   warnings_ = std::move(taken.warnings);
   ASSIGN_OR_RETURN(lock_, files_.Create());
   RETURN_IF_ERROR(Fill(nullptr));
-  return WriteFacts(std::move(taken.facts), record);
+  return WriteBrief(std::move(taken.brief), record);
 }
 
 absl::Status RunCopy::CopyParent(const store::Run& parent, store::Run& record) {
@@ -73,8 +73,8 @@ absl::Status RunCopy::CopyParent(const store::Run& parent, store::Run& record) {
   ASSIGN_OR_RETURN(snapshot_, Snapshot::Open(store_->SnapshotFolder(), parent.snapshot()));
   ASSIGN_OR_RETURN(lock_, files_.Create());
   RETURN_IF_ERROR(Fill(&parent_files));
-  ASSIGN_OR_RETURN(runner::ExportFacts facts, parent_files.ReadFacts());
-  return WriteFacts(std::move(facts), record);
+  ASSIGN_OR_RETURN(ExporterBrief brief, parent_files.ReadBrief());
+  return WriteBrief(std::move(brief), record);
 }
 
 absl::Status RunCopy::CopyFork(const store::Run& parent, const SavedFiles& saved,
@@ -83,16 +83,16 @@ absl::Status RunCopy::CopyFork(const store::Run& parent, const SavedFiles& saved
   ASSIGN_OR_RETURN(snapshot_, Snapshot::Open(store_->SnapshotFolder(), parent.snapshot()));
   ASSIGN_OR_RETURN(lock_, files_.Create());
   RETURN_IF_ERROR(saved.RestoreWorkspace(files_, Order()));
-  ASSIGN_OR_RETURN(const runner::ExportFacts facts, RunFiles(*store_, parent.id()).ReadFacts());
-  return files_.WriteFacts(facts);
+  ASSIGN_OR_RETURN(const ExporterBrief brief, RunFiles(*store_, parent.id()).ReadBrief());
+  return files_.WriteBrief(brief);
 }
 
-absl::Status RunCopy::WriteFacts(runner::ExportFacts facts, const store::Run& record) const {
+absl::Status RunCopy::WriteBrief(ExporterBrief brief, const store::Run& record) const {
   // A mount point that the sandbox makes in the copy is no change of the run's.
   for (const std::string& path : MountPointsInCopy(request_->policy, record.directory())) {
-    facts.add_withheld(path);
+    brief.facts.add_withheld(path);
   }
-  return files_.WriteFacts(facts);
+  return files_.WriteBrief(brief);
 }
 
 }  // namespace transom

@@ -33,7 +33,7 @@ class RunCopy {
   absl::Status CopyParent(const store::Run& parent, store::Run& record);
   absl::Status CopyFork(const store::Run& parent, const SavedFiles& saved, store::Run& record);
   absl::Status Fill(const RunFiles* parent);
-  absl::Status WriteFacts(runner::ExportFacts facts, const store::Run& record) const;
+  absl::Status WriteBrief(ExporterBrief brief, const store::Run& record) const;
 
   const Store* store_;
   const Environment* environment_;

@@ -26,6 +26,15 @@ absl::Status MovePart(const std::string& from, const std::string& to) {
   return ErrnoError(errno, Cat("cannot rename ", from));
 }
 
+absl::Status LinkOrCopy(int file, const std::string& path) {
+  const std::string name = Cat("/proc/self/fd/", file);
+  if (linkat(AT_FDCWD, name.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0) {
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const UniqueFd copy, OpenAt(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0600));
+  return CopyContent(file, copy.get());
+}
+
 }  // namespace
 
 std::string RunFiles::PathOf(std::string_view name) const { return JoinPath(folder_, name); }
@@ -56,16 +65,26 @@ void RunFiles::AwaitSandboxEnd() const {
   }
 }
 
-absl::Status RunFiles::WriteFacts(const runner::ExportFacts& facts) const {
-  RETURN_IF_ERROR(WriteFileAt(AT_FDCWD, PathOf("facts"), facts.SerializeAsString()));
+absl::Status RunFiles::WriteBrief(const ExporterBrief& brief) const {
+  if (brief.facts.has_tracked_file()) {
+    const std::string path = PathOf("tracked");
+    RETURN_IF_ERROR(brief.tracked_file.valid() ? LinkOrCopy(brief.tracked_file.get(), path)
+                                               : WriteFileAt(AT_FDCWD, path, brief.tracked));
+    RETURN_IF_ERROR(GiveToSandbox(AT_FDCWD, path));
+  }
+  RETURN_IF_ERROR(WriteFileAt(AT_FDCWD, PathOf("facts"), brief.facts.SerializeAsString()));
   return GiveToSandbox(AT_FDCWD, PathOf("facts"));
 }
 
-absl::StatusOr<runner::ExportFacts> RunFiles::ReadFacts() const {
+absl::StatusOr<ExporterBrief> RunFiles::ReadBrief() const {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFileAt(AT_FDCWD, PathOf("facts"), INT_MAX));
-  runner::ExportFacts facts;
-  if (!facts.ParseFromString(bytes)) return absl::DataLossError("the run's files are damaged");
-  return facts;
+  ExporterBrief brief;
+  if (!brief.facts.ParseFromString(bytes))
+    return absl::DataLossError("the run's files are damaged");
+  if (brief.facts.has_tracked_file()) {
+    ASSIGN_OR_RETURN(brief.tracked_file, OpenAt(AT_FDCWD, PathOf("tracked"), O_RDONLY));
+  }
+  return brief;
 }
 
 absl::Status RunFiles::FillUpperLayer(const RunFiles& earlier, const CopyOrder& order) const {
@@ -141,6 +160,7 @@ CopyFolders RunFiles::Folders(const Snapshot& snapshot) const {
   CopyFolders folders{.layers = snapshot.layers(),
                       .upper = PathOf("upper"),
                       .facts = PathOf("facts"),
+                      .tracked = PathOf("tracked"),
                       .scratch = PathOf("scratch")};
   if (IsPlainCopy()) {
     folders.plain = PathOf("tree");
@@ -162,26 +182,27 @@ Task<absl::StatusOr<store::ChangeSet>> RunFiles::Export(Launcher* launcher,
                                                         ExportOrder order) const {
   const RunFiles& into = order.into != nullptr ? *order.into : *this;
   const bool untouched = !IsPlainCopy() && into.IsUntouched();
-  const auto read_facts = [this] { return ReadFacts(); };
-  runner::ExportFacts facts;
+  const auto read_brief = [this] { return ReadBrief(); };
+  ExporterBrief brief;
   if (!untouched) {
-    CO_ASSIGN_OR_RETURN(facts, co_await Offload(read_facts));
+    CO_ASSIGN_OR_RETURN(brief, co_await Offload(read_brief));
   }
-  ChangeBuilder builder(order.snapshot, facts, into.blobs(), order.run->max_file_bytes());
+  ChangeBuilder builder(order.snapshot, brief.facts, into.blobs(), order.run->max_file_bytes());
+  std::shared_ptr<RunnerProcess> exporter;
+  absl::Status received;
   if (!untouched) {
     CopyFolders folders = Folders(*order.snapshot);
     folders.upper = into.PathOf("upper");
     const runner::Plan plan = PlanExport(folders, order.run->max_file_bytes());
-    CO_ASSIGN_OR_RETURN(const auto exporter, co_await RunnerProcess::Start(launcher, plan));
+    CO_ASSIGN_OR_RETURN(exporter, co_await RunnerProcess::Start(launcher, plan, order.exporter));
     const std::stop_callback kill_on_stop(order.stop, [&exporter] { exporter->Kill(); });
     const ExportSink sink{.on_changed = std::bind_front(&ChangeBuilder::AddChanged, &builder),
                           .on_left_out = std::bind_front(&ChangeBuilder::AddLeftOut, &builder)};
-    const absl::Status received =
-        co_await ReceiveExport(exporter.get(), plan.export_changes(), sink);
-    co_await exporter->End();
-    CO_RETURN_IF_ERROR(received);
+    received = co_await ReceiveExport(exporter.get(), plan.export_changes(), sink);
+    exporter->Kill();
   }
   const auto finish = [&]() -> absl::StatusOr<store::ChangeSet> {
+    RETURN_IF_ERROR(received);
     ASSIGN_OR_RETURN(store::ChangeSet change, builder.Finish());
     ASSIGN_OR_RETURN(*change.mutable_patch_sha256(), PatchDigest(change, into.blobs()));
     RETURN_IF_ERROR(
@@ -189,7 +210,10 @@ Task<absl::StatusOr<store::ChangeSet>> RunFiles::Export(Launcher* launcher,
     if (order.into == nullptr) RETURN_IF_ERROR(blobs().Sync());
     return change;
   };
-  co_return co_await Offload(finish);
+  absl::StatusOr<store::ChangeSet> change = co_await Offload(finish);
+  // Last, since the kernel has been taking it down meanwhile.
+  if (exporter != nullptr) co_await exporter->End();
+  co_return change;
 }
 
 absl::Status RunFiles::RemoveAllButCopy() const {

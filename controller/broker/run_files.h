@@ -33,6 +33,7 @@ struct ExportOrder {
   // For a run that goes on: takes the blobs, and has a copy of the upper layer if there is one.
   const RunFiles* into = nullptr;
   std::stop_token stop;
+  Launcher::Early* exporter = nullptr;
 };
 
 // The folder of one run. Whoever works on the run holds its lock.
@@ -51,8 +52,8 @@ class RunFiles {
   // The sandbox of a killed controller may take a moment to finish moving a folder.
   void AwaitSandboxEnd() const;
 
-  absl::Status WriteFacts(const runner::ExportFacts& facts) const;
-  absl::StatusOr<runner::ExportFacts> ReadFacts() const;
+  absl::Status WriteBrief(const ExporterBrief& brief) const;
+  absl::StatusOr<ExporterBrief> ReadBrief() const;
 
   // These take an `earlier` run of either mode, and block. A plain copy may start from none, or
   // from this run's own upper layer. It appears whole or not at all.

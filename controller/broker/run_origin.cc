@@ -95,13 +95,13 @@ absl::StatusOr<TakenSnapshot> ShareSnapshot(const Store& store, const Policy& po
                                             const store::Run& earlier, store::Run& record) {
   RETURN_IF_ERROR(InheritHiding(policy, earlier, record));
   auto snapshot = Snapshot::Open(store.SnapshotFolder(), earlier.snapshot());
-  auto facts = snapshot.ok() ? RunFiles(store, earlier.id()).ReadFacts() : snapshot.status();
-  if (earlier.discarded() || ErrnoOf(facts.status()) == ENOENT) {
+  auto brief = snapshot.ok() ? RunFiles(store, earlier.id()).ReadBrief() : snapshot.status();
+  if (earlier.discarded() || ErrnoOf(brief.status()) == ENOENT) {
     return Error(ErrorCode::kConflict, Cat("run ", earlier.id(), " was discarded, so the files ",
                                            "that it began with are gone. Start from another."));
   }
-  RETURN_IF_ERROR(facts.status());
-  return TakenSnapshot{.snapshot = *std::move(snapshot), .facts = *std::move(facts)};
+  RETURN_IF_ERROR(brief.status());
+  return TakenSnapshot{.snapshot = *std::move(snapshot), .brief = *std::move(brief)};
 }
 
 // A client may be able to write git's pointers, which must lead no further than it could name.

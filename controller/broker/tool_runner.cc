@@ -61,7 +61,7 @@ class ToolSandbox {
   absl::Status Prepare() {
     ASSIGN_OR_RETURN(lock_, files_.Create());
     // Nothing is exported, but a sandbox holds its lock on this file.
-    RETURN_IF_ERROR(files_.WriteFacts({}));
+    RETURN_IF_ERROR(files_.WriteBrief({}));
     const CopyFolders folders = files_.Folders(Snapshot());
     SandboxSpec spec = ToolSpec(*site_->policy, *site_->environment, site_->workspace,
                                 call_->custom_tool()->policy.files);

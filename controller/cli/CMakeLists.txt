@@ -43,5 +43,6 @@ set_source_files_properties(options.cc PROPERTIES
 
 add_executable(transom main.cc)
 target_link_libraries(transom PRIVATE transom_cli)
+set_target_properties(transom PROPERTIES STARTS_OFTEN ON)
 add_dependencies(transom transom-runner)
 install(TARGETS transom)

@@ -7,6 +7,6 @@ transom_library(gateway
           response_parser.cc responses_dialect.cc responses_reply.cc retry.cc sse_parser.cc tls.cc
           tunnel.cc turn_assembler.cc turn_layout.cc
   PUBLIC transom_async transom_common transom_policy
-  PRIVATE transom_schema Boost::url nlohmann_json::nlohmann_json)
+  PRIVATE transom_schema nlohmann_json::nlohmann_json)
 set_source_files_properties(model_client.cc
   PROPERTIES COMPILE_DEFINITIONS TRANSOM_VERSION="${PROJECT_VERSION}")

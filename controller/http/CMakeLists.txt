@@ -2,5 +2,4 @@ transom_library(http
   SOURCES
     http_server.cc
     web_routes.cc
-  PUBLIC transom_async
-  PRIVATE Boost::url)
+  PUBLIC transom_async)

@@ -36,5 +36,5 @@ transom_library(review
     release_text.cc
     verdict_text.cc
   PUBLIC transom_apply_journal_proto transom_workspace
-  PRIVATE transom_audit transom_gitignore absl::flat_hash_map nlohmann_json::nlohmann_json
-          PkgConfig::re2 PkgConfig::libgit2 ZLIB::ZLIB)
+  PRIVATE transom_audit transom_gitignore nlohmann_json::nlohmann_json
+          PkgConfig::libgit2 ZLIB::ZLIB)

@@ -50,7 +50,7 @@ target_include_directories(transom_rpc_serve SYSTEM PRIVATE "${CMAKE_CURRENT_BIN
 transom_library(rpc_page
   SOURCES page_approvals.cc page_command.cc
   PUBLIC transom_cli
-  PRIVATE transom_page transom_rpc_client transom_rpc_host PkgConfig::re2)
+  PRIVATE transom_page transom_rpc_client transom_rpc_host)
 
 add_executable(transom-rpc main.cc)
 target_link_libraries(transom-rpc PRIVATE transom_rpc_client transom_rpc_page transom_rpc_serve)

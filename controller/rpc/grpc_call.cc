@@ -62,12 +62,13 @@ void GrpcCall::Request(grpc::AsyncGenericService* service, GrpcQueue* queue, boo
   service->RequestCall(&call->context_, &call->stream_, queue->get(), queue->get(), began);
 }
 
-void* GrpcCall::Begin(Operation* operation) {
+void GrpcCall::Begin(Operation* operation, const std::function<void(void* tag)>& start) {
   operation->pending = true;
-  return queue_->Tag([self = shared_from_this(), operation](bool ok) {
+  void* const tag = queue_->Tag([self = shared_from_this(), operation](bool ok) {
     *operation = {.pending = false, .ok = ok};
     self->changed_.NotifyAll();
   });
+  queue_->Start(start, tag);
 }
 
 void GrpcCall::OnClosed() {
@@ -120,7 +121,7 @@ Task<absl::StatusOr<bool>> GrpcCall::Read(google::protobuf::MessageLite* message
   CO_RETURN_IF_ERROR(CheckOpen());
   if (requests_ended_) co_return false;
   if (read_.pending) co_return TwoAtOnce();
-  stream_.Read(&received_, Begin(&read_));
+  Begin(&read_, [this](void* tag) { stream_.Read(&received_, tag); });
   while (read_.pending && CheckOpen().ok()) co_await changed_.Wait();
   CO_RETURN_IF_ERROR(CheckOpen());
   if (!read_.ok) co_return EndOfRequests();
@@ -149,7 +150,7 @@ Task<absl::Status> GrpcCall::Write(const google::protobuf::MessageLite* message)
   CO_RETURN_IF_ERROR(CheckOpen());
   if (write_.pending) co_return TwoAtOnce();
   CO_ASSIGN_OR_RETURN(const grpc::ByteBuffer bytes, ToByteBuffer(*message));
-  stream_.Write(bytes, Begin(&write_));
+  Begin(&write_, [&](void* tag) { stream_.Write(bytes, tag); });
   while (write_.pending && CheckOpen().ok()) co_await changed_.Wait();
   if (!write_.pending && !write_.ok) Stop(Abandoned());
   co_return CheckOpen();
@@ -203,9 +204,11 @@ Task<absl::Status> GrpcCall::Finish(absl::Status status) {
   co_await AwaitSent(&write_);
   absl::Status outcome = Outcome(std::move(status));
   if (outcome.ok() && answer_) {
-    stream_.WriteAndFinish(**answer_, grpc::WriteOptions(), grpc::Status::OK, Begin(&finish_));
+    Begin(&finish_, [this](void* tag) {
+      stream_.WriteAndFinish(**answer_, grpc::WriteOptions(), grpc::Status::OK, tag);
+    });
   } else {
-    stream_.Finish(ToWire(outcome), Begin(&finish_));
+    Begin(&finish_, [&](void* tag) { stream_.Finish(ToWire(outcome), tag); });
   }
   answer_.reset();
   co_await AwaitSent(&finish_);

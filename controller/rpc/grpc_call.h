@@ -40,7 +40,7 @@ class GrpcCall final : public IncomingCall, public std::enable_shared_from_this<
     bool ok = false;
   };
 
-  void* Begin(Operation* operation);
+  void Begin(Operation* operation, const std::function<void(void* tag)>& start);
   void OnClosed();
   absl::Status Abandoned() const;
   absl::Status CheckOpen() const;

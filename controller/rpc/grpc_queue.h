@@ -25,10 +25,15 @@ class GrpcQueue {
   void* Tag(Completion completion);
   void Forget(void* tag);  // One that gRPC will never complete.
 
+  // Has `begin` start one operation with `tag`. Most end at once, and then their completion runs
+  // before this returns, which saves two crossings.
+  void Start(const std::function<void(void* tag)>& begin, void* tag);
+
   Task<void> AwaitEmpty();
 
  private:
   void Poll();
+  void Complete(void* tag, bool ok);
 
   asio::any_io_executor executor_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;

@@ -1,4 +1,5 @@
 #include "controller/rpc/grpc_server.h"
+#include "absl/synchronization/mutex.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -89,6 +90,8 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const asio::any_io
       .over_tcp = options.over_tcp,
       .on_call = std::move(on_call),
       .connections = ConnectionTable(options.most_connections, options.most_peer_connections)});
+  // Debian's abseil has this debugging aid on, and it is a good part of what a call costs.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::ServerBuilder builder;
   SetBounds(options, builder);
   builder.RegisterAsyncGenericService(&state->service);

@@ -36,7 +36,7 @@ class RpcCall {
   // Waits while the caller is behind. Fails with kCancelled if the call is stopped.
   virtual Task<absl::Status> Write(const google::protobuf::MessageLite* message) = 0;
 
-  // The only message of an answer, which goes out together with the handler's status.
+  // The last message of an answer, which goes out together with the handler's status.
   virtual void Answer(const google::protobuf::MessageLite& message) = 0;
 };
 

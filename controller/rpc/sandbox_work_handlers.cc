@@ -60,8 +60,7 @@ Task<absl::Status> ExecuteAndReport(SandboxCall* call, HarnessCommand command,
       co_await call->sandbox()->Execute(std::move(command), std::move(streams), call->context()));
   v1::ExecuteResponse last;
   *last.mutable_exit() = ToV1(end);
-  // The command is over even if its caller has gone, and a repeat is owed that answer.
-  (co_await call->Write(&last)).IgnoreError();
+  call->Answer(last);
   co_return absl::OkStatus();
 }
 

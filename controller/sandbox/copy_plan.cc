@@ -58,6 +58,7 @@ runner::Plan PlanExport(const CopyFolders& copy, uint64_t max_file_bytes) {
   runner::ExportJob& job = *plan.mutable_export_changes();
   job.set_new_tree("/new");
   job.set_facts("/facts");
+  job.set_tracked("/tracked");
   job.set_max_file_bytes(max_file_bytes);
   job.set_max_total_bytes(kMaxChangeBytes);
   job.set_max_entries(kMaxChangedPaths);
@@ -68,6 +69,7 @@ runner::Plan PlanExport(const CopyFolders& copy, uint64_t max_file_bytes) {
     AddPlainViews(plan, copy);
   }
   AddMount(plan, Mount::BIND, job.facts(), copy.facts);
+  AddMount(plan, Mount::BIND, job.tracked(), copy.tracked).set_fallback(Mount::SKIP);
   AddMount(plan, Mount::PROC, "/proc");
   return plan;
 }

@@ -14,6 +14,7 @@ struct CopyFolders {
   std::vector<std::string> layers;  // The snapshot, top first.
   std::string upper;                // Takes every write to the workspace.
   std::string facts;                // A file that holds runner::ExportFacts.
+  std::string tracked;              // The file that those facts may name.
   std::string scratch;              // Holds each of kScratchFolders.
 
   // With these, the run has a whole tree of its own in place of an overlay and `upper`.

@@ -10,7 +10,7 @@ namespace {
 constexpr int kMostEventFields = 64;
 
 // Two bytes make an entry of a list, which takes tens of bytes once parsed. Counting comes first.
-bool HasFewFields(const std::string& body) {
+bool HasFewFields(std::string_view body) {
   google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(body.data()),
                                                static_cast<int>(body.size()));
   for (int fields = 0; fields <= kMostEventFields; ++fields) {
@@ -23,9 +23,11 @@ bool HasFewFields(const std::string& body) {
 
 }  // namespace
 
-absl::StatusOr<runner::Event> DecodeEvent(const std::string& body) {
+absl::StatusOr<runner::Event> DecodeEvent(std::string_view body) {
   runner::Event event;
-  if (HasFewFields(body) && event.ParseFromString(body)) return event;
+  if (HasFewFields(body) && event.ParseFromArray(body.data(), static_cast<int>(body.size()))) {
+    return event;
+  }
   return absl::AbortedError("a broken frame");
 }
 

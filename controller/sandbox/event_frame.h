@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <string_view>
 
 #include "common/status.h"
 #include "transom/runner/link.pb.h"
@@ -8,6 +8,6 @@
 namespace transom {
 
 // Decodes the body of a runner's frame, in about as much memory as the frame has bytes.
-absl::StatusOr<runner::Event> DecodeEvent(const std::string& body);
+absl::StatusOr<runner::Event> DecodeEvent(std::string_view body);
 
 }  // namespace transom

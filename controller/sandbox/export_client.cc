@@ -22,13 +22,42 @@ Task<absl::StatusOr<std::string>> ReceiveContent(RunnerProcess* exporter, uint64
   co_return content;
 }
 
+// A trip to the pool costs more than a small file, so they go together.
+class ChangeBatch {
+ public:
+  explicit ChangeBatch(const ExportSink* sink) : sink_(sink) {}
+
+  void Add(const runner::ChangedPath& changed, std::string content) {
+    bytes_ += sizeof files_[0] + changed.ByteSizeLong() + content.size();
+    files_.emplace_back(changed, std::move(content));
+  }
+  bool is_full() const { return bytes_ >= (size_t{1} << 20); }
+
+  Task<absl::Status> Flush() {
+    const auto keep = [this]() -> absl::Status {
+      bytes_ = 0;
+      for (const auto& [changed, content] : std::exchange(files_, {})) {
+        RETURN_IF_ERROR(sink_->on_changed(changed, content));
+      }
+      return absl::OkStatus();
+    };
+    co_return co_await Offload(keep);
+  }
+
+ private:
+  const ExportSink* sink_;
+  std::vector<std::pair<runner::ChangedPath, std::string>> files_;
+  size_t bytes_ = 0;
+};
+
 }  // namespace
 
 Task<absl::Status> ReceiveExport(RunnerProcess* exporter, runner::ExportJob job, ExportSink sink) {
+  ChangeBatch batch(&sink);
   uint64_t room = job.max_total_bytes();
   for (uint64_t entries = 0; entries <= job.max_entries(); ++entries) {
     CO_ASSIGN_OR_RETURN(const runner::Event event, co_await exporter->Receive(kPatience));
-    if (event.has_export_done()) co_return absl::OkStatus();
+    if (event.has_export_done()) co_return co_await batch.Flush();
     if (event.has_failure()) {
       const bool too_many = entries == job.max_entries();
       co_return Error(too_many ? ErrorCode::kChangeTooLarge : ErrorCode::kRunnerFailed,
@@ -41,9 +70,9 @@ Task<absl::Status> ReceiveExport(RunnerProcess* exporter, runner::ExportJob job,
     const uint64_t size = event.changed().size();
     if (!event.has_changed() || size > job.max_file_bytes() || size > room) break;
     room -= size;
-    CO_ASSIGN_OR_RETURN(const std::string content, co_await ReceiveContent(exporter, size));
-    const auto keep = [&] { return sink.on_changed(event.changed(), content); };
-    CO_RETURN_IF_ERROR(co_await Offload(keep));
+    CO_ASSIGN_OR_RETURN(std::string content, co_await ReceiveContent(exporter, size));
+    batch.Add(event.changed(), std::move(content));
+    if (batch.is_full()) CO_RETURN_IF_ERROR(co_await batch.Flush());
   }
   co_return RunnerFailed("the exporter broke its limits");
 }

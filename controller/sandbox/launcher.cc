@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -16,6 +17,11 @@ namespace transom {
 namespace {
 
 constexpr int kScopePatienceMilliseconds = 5000;
+constexpr char kLaunchOrder[] = "launch";
+
+Launcher::Launched LaunchedFrom(Packet& reply) {
+  return {.link = std::move(reply.descriptors[0]), .pidfd = std::move(reply.descriptors[1])};
+}
 
 }  // namespace
 
@@ -76,20 +82,42 @@ absl::Status Launcher::Spawn(const ScopeCommand& wrapper) {
 void Launcher::Stop() {
   if (!link_.valid()) return;
   link_.Reset();
+  unanswered_.clear();
   kill(pid_, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
   // The scope ends with its last process, so another launcher needs a new one.
   if (std::exchange(is_in_scope_, false)) cgroups_.reset();
 }
 
+Launcher::Early::Early(Launcher* launcher) : launcher_(launcher) {
+  // With more, the link could fill up, and each side would wait for the other.
+  constexpr size_t kMostUnanswered = 8;
+  if (launcher_->link_.valid() && launcher_->unanswered_.size() < kMostUnanswered &&
+      SendPacket(launcher_->link_.get(), kLaunchOrder).ok()) {
+    launcher_->unanswered_.push_back(this);
+  }
+}
+
+std::optional<Launcher::Launched> Launcher::Early::Take() {
+  while (std::ranges::count(launcher_->unanswered_, this) > 0) launcher_->ReceiveEarly();
+  return std::exchange(launched_, std::nullopt);
+}
+
+void Launcher::ReceiveEarly() {
+  auto reply = ReceivePacket(link_.get());
+  if (!reply.ok()) return Stop();
+  if (reply->descriptors.size() == 2) unanswered_.front()->launched_ = LaunchedFrom(*reply);
+  unanswered_.pop_front();
+}
+
 absl::StatusOr<Launcher::Launched> Launcher::Launch() {
+  while (!unanswered_.empty()) ReceiveEarly();
   for (int attempt = 0; attempt < 2; ++attempt) {
     RETURN_IF_ERROR(Start());
-    if (SendPacket(link_.get(), "launch").ok()) {
+    if (SendPacket(link_.get(), kLaunchOrder).ok()) {
       if (auto reply = ReceivePacket(link_.get()); reply.ok()) {
         if (reply->descriptors.size() != 2) return SandboxUnavailable(reply->text);
-        return Launched{.link = std::move(reply->descriptors[0]),
-                        .pidfd = std::move(reply->descriptors[1])};
+        return LaunchedFrom(*reply);
       }
     }
     Stop();

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +36,25 @@ class Launcher {
     UniqueFd link;
     UniqueFd pidfd;
   };
+  // Asks for a process now, so that the kernel makes its namespaces while its plan is worked out.
+  // One that is not taken ends with this object, which the launcher outlives.
+  class Early {
+   public:
+    explicit Early(Launcher* launcher);
+    Early(const Early&) = delete;
+    Early& operator=(const Early&) = delete;
+    ~Early() { Take(); }
+
+    // Nothing if it has been taken or could not be had, and then Launch tells why.
+    std::optional<Launched> Take();
+
+   private:
+    friend class Launcher;
+
+    Launcher* launcher_;
+    std::optional<Launched> launched_;
+  };
+
   // Starts another launcher if the last one died. Fails with kSandboxUnavailable.
   absl::StatusOr<Launched> Launch();
 
@@ -42,6 +62,7 @@ class Launcher {
   absl::Status Spawn(const ScopeCommand& wrapper);
   bool StartInScope(const ScopeCommand& scope);
   void Stop();
+  void ReceiveEarly();
 
   std::string program_;
   Environment environment_;
@@ -49,6 +70,7 @@ class Launcher {
   bool is_in_scope_ = false;
   pid_t pid_ = -1;
   UniqueFd link_;
+  std::deque<Early*> unanswered_;
 };
 
 // The error for a wall that could not be raised.

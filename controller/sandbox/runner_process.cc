@@ -109,30 +109,40 @@ class LinkedProcess final : public RunnerProcess {
     asio::async_write(link_, asio::buffer(*frame), on_written);
   }
 
-  Task<bool> ReadExactly(asio::mutable_buffer buffer) {
+  // Until `received_` has that many bytes. One read usually brings a whole frame, or several.
+  Task<bool> Fill(size_t bytes) {
+    constexpr size_t kLeastRead = 8192;
     // Asio reports the end of a stream once. Another read would wait for ever.
-    if (has_ended_) co_return false;
-    boost::system::error_code error;
-    co_await asio::async_read(link_, buffer, asio::redirect_error(asio::use_awaitable, error));
-    has_ended_ = error.failed();
-    co_return !has_ended_;
+    while (received_.size() < bytes && !has_ended_) {
+      const size_t had = received_.size();
+      received_.resize(std::max(bytes, had + kLeastRead));
+      boost::system::error_code error;
+      const size_t count = co_await asio::async_read(
+          link_, asio::buffer(received_) + had, asio::transfer_at_least(bytes - had),
+          asio::redirect_error(asio::use_awaitable, error));
+      received_.resize(had + count);
+      has_ended_ = error.failed();
+    }
+    co_return received_.size() >= bytes;
   }
 
   Task<absl::StatusOr<runner::Event>> ReadEvent() {
-    std::array<char, kFrameHeaderBytes> header{};
-    const bool has_header = co_await ReadExactly(asio::buffer(header));
+    const bool has_header = co_await Fill(kFrameHeaderBytes);
     if (!has_header) co_return absl::AbortedError("it ended");
-    CO_ASSIGN_OR_RETURN(const size_t length, DecodeFrameLength(header));
-    std::string body(length, '\0');
-    const bool has_body = co_await ReadExactly(asio::buffer(body));
+    CO_ASSIGN_OR_RETURN(const size_t length,
+                        DecodeFrameLength(std::span(received_).first<kFrameHeaderBytes>()));
+    const bool has_body = co_await Fill(kFrameHeaderBytes + length);
     if (!has_body) co_return absl::AbortedError("a broken frame");
-    co_return DecodeEvent(body);
+    const std::string frame =
+        std::exchange(received_, received_.substr(kFrameHeaderBytes + length));
+    co_return DecodeEvent(std::string_view(frame).substr(kFrameHeaderBytes, length));
   }
 
   asio::local::stream_protocol::socket link_;
   asio::posix::stream_descriptor pidfd_;
   std::deque<std::shared_ptr<std::string>> outbox_;
   size_t unsent_bytes_ = 0;
+  std::string received_;
   Condition frame_sent_;
   bool is_broken_ = false;
   bool hung_up_ = false;
@@ -159,10 +169,14 @@ std::shared_ptr<RunnerProcess> RunnerProcess::Adopt(const asio::any_io_executor&
 }
 
 Task<absl::StatusOr<std::shared_ptr<RunnerProcess>>> RunnerProcess::Start(Launcher* launcher,
-                                                                          runner::Plan plan) {
-  CO_ASSIGN_OR_RETURN(Launcher::Launched launched, launcher->Launch());
+                                                                          runner::Plan plan,
+                                                                          Launcher::Early* early) {
+  std::optional<Launcher::Launched> launched = early != nullptr ? early->Take() : std::nullopt;
+  if (!launched) {
+    CO_ASSIGN_OR_RETURN(launched, launcher->Launch());
+  }
   const asio::any_io_executor executor = co_await asio::this_coro::executor;
-  std::shared_ptr<RunnerProcess> process = Adopt(executor, std::move(launched));
+  std::shared_ptr<RunnerProcess> process = Adopt(executor, *std::move(launched));
   process->Send(plan);
   CO_ASSIGN_OR_RETURN(runner::Event first, co_await process->Receive(kStartPatience));
   if (first.has_content()) {

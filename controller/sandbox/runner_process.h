@@ -17,8 +17,8 @@ namespace transom {
 class RunnerProcess : public std::enable_shared_from_this<RunnerProcess> {
  public:
   // Returns once every wall is up. Fails with kSandboxUnavailable.
-  static Task<absl::StatusOr<std::shared_ptr<RunnerProcess>>> Start(Launcher* launcher,
-                                                                    runner::Plan plan);
+  static Task<absl::StatusOr<std::shared_ptr<RunnerProcess>>> Start(
+      Launcher* launcher, runner::Plan plan, Launcher::Early* early = nullptr);
 
   static std::shared_ptr<RunnerProcess> Adopt(const asio::any_io_executor& executor,
                                               Launcher::Launched launched);

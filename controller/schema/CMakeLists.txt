@@ -7,4 +7,4 @@ transom_library(schema
           raw_json.cc references.cc schema.cc shapes.cc spelling.cc strict_json.cc
           unicode_properties.cc uri.cc value_keywords.cc
   PUBLIC transom_common nlohmann_json::nlohmann_json
-  PRIVATE absl::flat_hash_map OpenSSL::Crypto PkgConfig::pcre2 PkgConfig::re2)
+  PRIVATE OpenSSL::Crypto PkgConfig::pcre2)

@@ -25,6 +25,15 @@ absl::Status StoreWriter::Together(const Store::Work& work, Durability durabilit
   return gathered;
 }
 
+absl::Status StoreWriter::Gather(const Store::Work& work) {
+  if (holds_) return work();
+  holds_ = has_written_ = true;
+  absl::Status status = work();
+  holds_ = false;
+  status.Update(Flush());
+  return status;
+}
+
 absl::Status StoreWriter::Flush() {
   const std::vector<Group> groups = std::exchange(held_, {});
   if (groups.empty() || !first_failure_.ok()) return first_failure_;

@@ -21,6 +21,9 @@ class StoreWriter {
   enum class Durability { kKill, kPowerCut };
   absl::Status Together(const Store::Work& work, Durability durability = Durability::kKill);
 
+  // Holds the writes that `work` makes until it returns, so that they take one commit.
+  absl::Status Gather(const Store::Work& work);
+
   // After a failure, the store has what it would have had without Hold.
   absl::Status Flush();
 

@@ -12,6 +12,7 @@
 #include "common/files.h"
 #include "common/paths.h"
 #include "controller/toolchains/layouts.h"
+#include "controller/toolchains/outward_links.h"
 #include "controller/toolchains/settings.h"
 
 namespace transom {
@@ -249,24 +250,20 @@ class ToolchainFinder {
     if (!AddOwnerOf(real) && !IsInSystem(real) && !IsProject(real) && !HoldsCheckout(real)) {
       AddGuessedPart(real, kOnPath);
     }
-    const bool is_packaged = IsInSystem(real) && !IsWithin(real, "/usr/local");
+    if (IsInSystem(real) && !IsWithin(real, "/usr/local")) {
+      for (const std::string& link :
+           OutwardLinks(real, query_.shown_already, kMaxProgramsInFolder)) {
+        AddProgram(link);
+      }
+      return;
+    }
     // Large toolchains have hundreds of scripts, all for their own interpreter.
     const bool is_whole = IsInPart(std::string(ParentOf(real)));
     for (const FolderEntry& entry : FirstEntries(real, kMaxProgramsInFolder)) {
-      const std::string program = JoinPath(real, entry.name);
-      const bool follow = entry.type == DT_LNK ? !is_packaged || LeavesSystem(program)
-                                               : entry.type == DT_REG && !is_packaged && !is_whole;
-      if (follow) AddProgram(program);
+      if (entry.type == DT_LNK || (entry.type == DT_REG && !is_whole)) {
+        AddProgram(JoinPath(real, entry.name));
+      }
     }
-  }
-
-  // A short cut for the hundreds of links in /usr/bin.
-  bool LeavesSystem(const std::string& link) const {
-    std::string next = AbsolutePath(ReadLinkAt(AT_FDCWD, link).value_or(""), ParentOf(link));
-    if (ParentOf(next) == "/etc/alternatives") {
-      next = AbsolutePath(ReadLinkAt(AT_FDCWD, next).value_or(""), ParentOf(next));
-    }
-    return !IsInSystem(next);
   }
 
   void AddSettings() {

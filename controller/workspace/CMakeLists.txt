@@ -7,5 +7,5 @@ transom_library(workspace
           change_writer.cc node_copy.cc plain_copy.cc plain_trim.cc tree_copy.cc upper_copy.cc
           snapshot_head.cc
   PUBLIC transom_common transom_layers transom_link_proto transom_store_proto
-  PRIVATE transom_gitignore transom_policy OpenSSL::Crypto PkgConfig::libgit2 PkgConfig::re2
+  PRIVATE transom_gitignore transom_policy OpenSSL::Crypto PkgConfig::libgit2
           ZLIB::ZLIB)

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "controller/workspace/copy_survey.h"
-#include "transom/runner/link.pb.h"
+#include "controller/workspace/exporter_brief.h"
 
 namespace transom {
 
 // What git tracks and ignores, and what was withheld, for the exporter.
-runner::ExportFacts FactsForExport(const CopySurvey& survey);
+ExporterBrief FactsForExport(const CopySurvey& survey);
 
 }  // namespace transom

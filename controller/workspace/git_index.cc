@@ -71,7 +71,9 @@ std::optional<GitIndex> ParseIndex(std::string_view bytes, size_t id_bytes, std:
   if (version < 2 || version > 4) return std::nullopt;
   GitIndex index;
   size_t path_bytes = 0;
-  for (uint64_t left = in.Number(4); left > 0 && in.ok; --left) {
+  const uint64_t count = in.Number(4);
+  index.entries.reserve(std::min<uint64_t>(count, bytes.size() / sizeof(GitIndexEntry::stat)));
+  for (uint64_t left = count; left > 0 && in.ok; --left) {
     const std::string_view previous =
         index.entries.empty() ? std::string_view() : index.entries.back().path;
     index.entries.push_back(TakeIndexEntry(in, id_bytes, version == 4, previous));

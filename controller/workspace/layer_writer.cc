@@ -3,11 +3,14 @@
 #include <fcntl.h>
 
 #include <ranges>
-#include <unordered_map>
-#include <unordered_set>
 
+#include <atomic>
+#include <mutex>
+#include "absl/container/flat_hash_set.h"
 #include "common/files.h"
+#include "common/in_parallel.h"
 #include "common/paths.h"
+#include "controller/workspace/entry_finder.h"
 #include "controller/workspace/file_copy.h"
 #include "controller/workspace/git_config.h"
 #include "controller/workspace/host_files.h"
@@ -18,12 +21,6 @@ namespace {
 using Entry = store::SnapshotIndex::Entry;
 
 constexpr size_t kMaxGitTextBytes = size_t{256} << 20;
-
-std::unordered_map<std::string_view, const Entry*> ByPath(const store::SnapshotIndex& index) {
-  std::unordered_map<std::string_view, const Entry*> entries(index.entries_size());
-  for (const Entry& entry : index.entries()) entries.emplace(entry.path(), &entry);
-  return entries;
-}
 
 absl::Status MakeWhiteout(int layer, const std::string& path) {
   if (mknodat(layer, path.c_str(), S_IFCHR, 0) == 0) return absl::OkStatus();
@@ -93,6 +90,46 @@ absl::Status CopyEntry(Entry& entry, const LayerJob& job, int layer, bool has_ba
   return has_base ? MakeWhiteout(layer, entry.path()) : absl::OkStatus();
 }
 
+class EntryCopier {
+ public:
+  EntryCopier(const LayerContents* contents, const LayerJob* job, int layer)
+      : job_(*job), layer_(layer), has_base_(contents->has_base) {
+    progress_.total_files = contents->entries.size();
+    for (const Entry* entry : contents->entries) progress_.total_bytes += entry->size();
+  }
+
+  absl::Status Copy(const std::vector<Entry*>& entries, size_t threads) {
+    InParallel(entries.size(), threads, [&](size_t i, size_t /*thread*/) {
+      if (has_failed_) return;
+      const absl::Status copied = CopyOne(*entries[i]);
+      const std::scoped_lock lock(mutex_);
+      status_.Update(copied);
+      has_failed_ = !status_.ok();
+      if (has_failed_) return;
+      ++progress_.files;
+      progress_.bytes += entries[i]->size();
+      if (job_.on_progress) job_.on_progress(progress_);
+    });
+    return status_;
+  }
+
+ private:
+  absl::Status CopyOne(Entry& entry) const {
+    if (job_.stop.stop_requested()) return Error(ErrorCode::kCancelled, "stopped");
+    absl::Status copied = CopyEntry(entry, job_, layer_, has_base_);
+    if (copied.ok() || CodeOf(copied) != ErrorCode::kInternal) return copied;
+    return absl::UnknownError(Cat(entry.path(), ": ", MessageOf(copied)));
+  }
+
+  const LayerJob& job_;
+  int layer_;
+  bool has_base_;
+  std::mutex mutex_;
+  CopyProgress progress_;
+  absl::Status status_;
+  std::atomic<bool> has_failed_ = false;
+};
+
 }  // namespace
 
 LayerContents WholeLayer(store::SnapshotIndex& wanted) {
@@ -102,27 +139,26 @@ LayerContents WholeLayer(store::SnapshotIndex& wanted) {
 }
 
 LayerContents LayerOver(const store::SnapshotIndex& base, store::SnapshotIndex& wanted) {
-  const auto old_entries = ByPath(base);
-  const auto new_entries = ByPath(wanted);
+  EntryFinder old_entries(&base);
+  EntryFinder new_entries(&wanted);
+  std::vector<bool> stays(base.entries_size());
   LayerContents contents{.has_base = true};
-  std::unordered_set<std::string_view> needed;
+  absl::flat_hash_set<std::string_view> needed;
   const auto need_with_parents = [&needed](std::string_view path) {
     while (!path.empty() && needed.insert(path).second) path = ParentOf(path);
   };
   for (const Entry& entry : wanted.entries()) {
-    const auto old_entry = old_entries.find(entry.path());
-    if (old_entry == old_entries.end() || !IsUnchanged(*old_entry->second, entry)) {
-      need_with_parents(entry.path());
-    }
+    const std::optional<int> old = old_entries.PlaceOf(entry.path());
+    if (old) stays[*old] = true;
+    if (!old || !IsUnchanged(base.entries(*old), entry)) need_with_parents(entry.path());
   }
-  for (const Entry& entry : base.entries()) {
-    if (new_entries.contains(entry.path())) continue;
+  for (int i = 0; i < base.entries_size(); ++i) {
+    if (stays[i]) continue;
+    const Entry& entry = base.entries(i);
     // Whatever removes or replaces a folder already hides its children.
     const std::string_view folder = ParentOf(entry.path());
-    const auto parent = new_entries.find(folder);
-    if (!folder.empty() && (parent == new_entries.end() || !S_ISDIR(parent->second->mode()))) {
-      continue;
-    }
+    const Entry* parent = new_entries.Find(std::string(folder));
+    if (!folder.empty() && (parent == nullptr || !S_ISDIR(parent->mode()))) continue;
     contents.whiteouts.push_back(entry.path());
     need_with_parents(folder);
   }
@@ -134,18 +170,16 @@ LayerContents LayerOver(const store::SnapshotIndex& base, store::SnapshotIndex& 
 
 absl::Status WriteLayer(const LayerContents& contents, const LayerJob& job) {
   ASSIGN_OR_RETURN(const UniqueFd layer, OpenAt(AT_FDCWD, job.target, O_PATH | O_DIRECTORY));
-  CopyProgress progress{.total_files = contents.entries.size()};
-  for (const Entry* entry : contents.entries) progress.total_bytes += entry->size();
-
+  // Folders come before what they hold, and the writers of made files share their state.
+  std::vector<Entry*> in_order;
+  std::vector<Entry*> in_any_order;
   for (Entry* entry : contents.entries) {
-    if (job.stop.stop_requested()) return Error(ErrorCode::kCancelled, "stopped");
-    absl::Status copied = CopyEntry(*entry, job, layer.get(), contents.has_base);
-    if (!copied.ok() && CodeOf(copied) != ErrorCode::kInternal) return copied;
-    if (!copied.ok()) return absl::UnknownError(Cat(entry->path(), ": ", MessageOf(copied)));
-    ++progress.files;
-    progress.bytes += entry->size();
-    if (job.on_progress) job.on_progress(progress);
+    const bool is_plain = S_ISREG(entry->mode()) && !OriginOf(*entry, job).write;
+    (is_plain ? in_any_order : in_order).push_back(entry);
   }
+  EntryCopier copier(&contents, &job, layer.get());
+  RETURN_IF_ERROR(copier.Copy(in_order, 1));
+  RETURN_IF_ERROR(copier.Copy(in_any_order, UsefulThreads()));
   for (const std::string& path : contents.whiteouts) {
     RETURN_IF_ERROR(MakeWhiteout(layer.get(), path));
   }

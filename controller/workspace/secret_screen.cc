@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <mutex>
 #include "common/files.h"
+#include "common/in_parallel.h"
 #include "common/paths.h"
+#include "controller/workspace/entry_finder.h"
 #include "controller/workspace/git_objects.h"
 #include "controller/workspace/hide_list.h"
 
@@ -55,37 +58,45 @@ void AddConfigsWithCredentials(const CopySurvey& survey, SortedPaths& secrets) {
   }
 }
 
+// Marks as screened those that the last snapshot cleared, and returns the other small files.
+std::vector<SourceListing::Entry*> FilesToScreen(SourceListing& listing) {
+  const bool has_same_keys = listing.last->screened_for() == listing.index.screened_for();
+  EntryFinder last(listing.last);
+  std::vector<SourceListing::Entry*> files;
+  for (SourceListing::Entry& entry : *listing.index.mutable_entries()) {
+    const SourceListing::Entry* old = has_same_keys ? last.Find(entry.path()) : nullptr;
+    if (!S_ISREG(entry.mode()) || entry.size() == 0 || entry.size() > kMaxSecretFileBytes) continue;
+    if (old != nullptr && old->screened() && IsUnchanged(*old, entry)) {
+      entry.set_screened(true);
+    } else {
+      files.push_back(&entry);
+    }
+  }
+  return files;
+}
+
 }  // namespace
 
 absl::StatusOr<SortedPaths> HideByContent(CopySurvey& survey, int root) {
   SourceListing& listing = survey.listing;
-  std::unordered_map<std::string_view, const SourceListing::Entry*> cleared;
-  if (listing.last->screened_for() == listing.index.screened_for()) {
-    cleared.reserve(listing.last->entries_size());
-    for (const auto& entry : listing.last->entries()) {
-      if (entry.screened()) cleared.emplace(entry.path(), &entry);
-    }
-  }
+  const std::vector<SourceListing::Entry*> files = FilesToScreen(listing);
+  std::mutex mutex;
   SortedPaths secrets;
-  for (SourceListing::Entry& entry : *listing.index.mutable_entries()) {
-    if (!S_ISREG(entry.mode()) || entry.size() == 0 || entry.size() > kMaxSecretFileBytes) continue;
-    const std::string& path = entry.path();
-    if (const auto old = cleared.find(path);
-        old != cleared.end() && IsUnchanged(*old->second, entry)) {
-      entry.set_screened(true);
-      continue;
-    }
-    if (survey.stop.stop_requested()) return Error(ErrorCode::kCancelled, "stopped");
+  InParallel(files.size(), UsefulThreads(), [&](size_t i, size_t /*thread*/) {
+    if (survey.stop.stop_requested()) return;
+    const std::string& path = files[i]->path();
     const auto content = ReadFileBeneath(root, path, kMaxSecretFileBytes);
-    if (!content.ok()) continue;  // It has just changed, or the copy will fail and say why.
+    if (!content.ok()) return;  // It has just changed, or the copy will fail and say why.
     const bool has_model_key = survey.rules.HoldsModelKey(*content);
     if (!has_model_key && !IsCredentialFile(NameOf(path), *content)) {
-      entry.set_screened(true);
+      files[i]->set_screened(true);
     } else if (!survey.rules.BringsBack(path, false) &&
                (has_model_key || !IsPublishedKey(survey, path, *content))) {
+      const std::scoped_lock lock(mutex);
       secrets.insert(path);
     }
-  }
+  });
+  if (survey.stop.stop_requested()) return Error(ErrorCode::kCancelled, "stopped");
   AddConfigsWithCredentials(survey, secrets);
   listing.Withhold(secrets);
   listing.hidden.insert(secrets.begin(), secrets.end());

@@ -43,11 +43,14 @@ std::string ReadName(const std::string& folder, std::string_view file) {
   return ReadFileAt(AT_FDCWD, JoinPath(folder, file), 64).value_or("");
 }
 
-std::optional<store::SnapshotIndex> ReadIndex(const std::string& family, const std::string& name) {
+// Null if there is none. An arena saves much of the time that its many entries take.
+using StoredIndex = std::shared_ptr<const store::SnapshotIndex>;
+StoredIndex ReadIndex(const std::string& family, const std::string& name) {
   const auto bytes = ReadFileAt(AT_FDCWD, Cat(family, "/", name, "/index"), INT_MAX);
-  store::SnapshotIndex index;
-  if (name.empty() || !bytes.ok() || !index.ParseFromString(*bytes)) return std::nullopt;
-  return index;
+  const auto arena = std::make_shared<google::protobuf::Arena>();
+  auto* index = google::protobuf::Arena::CreateMessage<store::SnapshotIndex>(arena.get());
+  if (name.empty() || !bytes.ok() || !index->ParseFromString(*bytes)) return nullptr;
+  return {arena, index};
 }
 
 absl::Status WriteWhole(const std::string& path, std::string_view bytes) {
@@ -89,8 +92,8 @@ bool KnowsMore(const store::SnapshotIndex& index, const store::SnapshotIndex& la
 
 // Returns the name of a snapshot that matches `index`. `last` is the index of `latest`.
 absl::StatusOr<std::string> FindOrWrite(const std::string& family, const std::string& latest,
-                                        const std::optional<store::SnapshotIndex>& last,
-                                        store::SnapshotIndex& index, const LayerJob& job) {
+                                        const StoredIndex& last, store::SnapshotIndex& index,
+                                        const LayerJob& job) {
   std::string base = ReadName(JoinPath(family, latest), "base");
   std::optional<LayerContents> contents;
   if (last) {
@@ -258,7 +261,7 @@ absl::StatusOr<TakenSnapshot> TakeSnapshot(const std::string& folder,
   const std::string family = JoinPath(folder, family_name);
   ASSIGN_OR_RETURN(const UniqueFd lock, MakeAndLockFamily(family));
   const std::string latest = ReadName(family, "latest");
-  const std::optional<store::SnapshotIndex> last = ReadIndex(family, latest);
+  const StoredIndex last = ReadIndex(family, latest);
   if (last) listing.last = &*last;
   listing.index.set_screened_for(survey.rules.KeyMark(family_name));
   ASSIGN_OR_RETURN(std::vector<std::string> warnings, FinishSurvey(survey, walker, source->get()));
@@ -270,7 +273,7 @@ absl::StatusOr<TakenSnapshot> TakeSnapshot(const std::string& folder,
   ASSIGN_OR_RETURN(const std::string name, FindOrWrite(family, latest, last, listing.index, job));
   ASSIGN_OR_RETURN(Snapshot snapshot, Snapshot::Open(folder, JoinPath(family_name, name)));
   return TakenSnapshot{.snapshot = std::move(snapshot),
-                       .facts = FactsForExport(survey),
+                       .brief = FactsForExport(survey),
                        .hidden = {listing.hidden.begin(), listing.hidden.end()},
                        .warnings = std::move(warnings)};
 }

@@ -10,6 +10,7 @@
 #include "common/unique_fd.h"
 #include "controller/policy/policy.h"
 #include "controller/policy/secret.h"
+#include "controller/workspace/exporter_brief.h"
 #include "controller/workspace/layer_writer.h"
 #include "transom/runner/link.pb.h"
 
@@ -61,7 +62,7 @@ struct SnapshotRequest {
 
 struct TakenSnapshot {
   Snapshot snapshot;
-  runner::ExportFacts facts;
+  ExporterBrief brief;
   std::vector<std::string> hidden;  // Sorted.
   std::vector<std::string> warnings;
 };

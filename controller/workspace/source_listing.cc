@@ -22,19 +22,14 @@ bool IsUnchanged(const SourceListing::Entry& old_entry, const SourceListing::Ent
          old_entry.recipe() == entry.recipe();
 }
 
-const SourceListing::Entry* SourceListing::Find(std::string_view path) const {
-  if (working_files_.empty()) {
-    for (const Entry& entry : index.entries()) {
-      if (!git_entries_.contains(entry.path())) working_files_.emplace(entry.path(), &entry);
-    }
-  }
-  const auto found = working_files_.find(path);
-  return found == working_files_.end() ? nullptr : found->second;
+const SourceListing::Entry* SourceListing::Find(const std::string& path) const {
+  if (!finder_) finder_.emplace(&index);
+  return git_entries_.contains(path) ? nullptr : finder_->Find(path);
 }
 
 void SourceListing::Withhold(const SortedPaths& paths) {
   if (paths.empty()) return;
-  working_files_.clear();
+  finder_.reset();
   auto& entries = *index.mutable_entries();
   const auto kept_end =
       std::stable_partition(entries.pointer_begin(), entries.pointer_end(),
@@ -52,6 +47,8 @@ SourceListing::Entry& SourceListing::AddToGit(const Entry& entry, EntryOrigin or
     AddMadeFolder(parent);
   }
   Entry*& slot = git_entries_[entry.path()];
+  // The finder points into the path that this would replace.
+  if (slot != nullptr && !S_ISDIR(slot->mode())) finder_.reset();
   if (slot == nullptr) slot = index.add_entries();
   if (S_ISDIR(slot->mode())) return *slot;
   *slot = entry;

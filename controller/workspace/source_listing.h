@@ -9,7 +9,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include <optional>
 #include "common/status.h"
+#include "controller/workspace/entry_finder.h"
 #include "transom/store/store.pb.h"
 
 namespace transom {
@@ -36,7 +38,7 @@ class SourceListing {
   using Entry = store::SnapshotIndex::Entry;
 
   // Of the working files. Null if the copy will lack it.
-  const Entry* Find(std::string_view path) const;
+  const Entry* Find(const std::string& path) const;
   bool IsWithheld(std::string_view path) const { return CoversPath(withheld, path); }
 
   // Takes working files, or whole folders of them, back out.
@@ -65,7 +67,7 @@ class SourceListing {
   std::vector<std::string> warnings;
 
  private:
-  mutable std::unordered_map<std::string_view, const Entry*> working_files_;
+  mutable std::optional<EntryFinder> finder_;
   std::unordered_map<std::string, Entry*> git_entries_;
 };
 

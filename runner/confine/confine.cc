@@ -12,15 +12,17 @@
 namespace transom::runner {
 namespace {
 
-absl::Status EnterOwnNamespaces(HostIdentity identity, UniqueFd sysctls, const ServeJob& job) {
+absl::Status EnterOwnNamespaces(HostIdentity identity, UniqueFd sysctls, const ServeJob& job,
+                                bool has_own_network) {
   const BrokenWall::Kind broken = job.broken_wall().kind();
   if (broken == BrokenWall::ROOT && identity.from_root) identity = HostIdentity();
   RETURN_IF_ERROR(TakeHostIdentity(identity));
   // The mounts belong to the outer user namespace, so from here on they are locked.
-  RETURN_IF_ERROR(EnterInnerNamespaces(identity, job));
+  const bool needs_network = !has_own_network && broken != BrokenWall::NETWORK;
+  RETURN_IF_ERROR(EnterInnerNamespaces(identity, job, needs_network));
   if (broken != BrokenWall::USER_NAMESPACES)
     RETURN_IF_ERROR(ForbidUserNamespaces(std::move(sysctls)));
-  return broken == BrokenWall::NETWORK ? absl::OkStatus() : BringUpLoopback();
+  return needs_network ? BringUpLoopback() : absl::OkStatus();
 }
 
 absl::Status InstallFilter(const SyscallFilter& filter, BrokenWall::Kind broken) {
@@ -33,7 +35,7 @@ absl::Status InstallFilter(const SyscallFilter& filter, BrokenWall::Kind broken)
 }  // namespace
 
 absl::StatusOr<Confined> Confine(const Plan& plan, const HostIdentity& identity,
-                                 const SyscallFilter& filter) {
+                                 const SyscallFilter& filter, bool has_own_network) {
   const ServeJob& job = plan.serve();
   const BrokenWall::Kind broken = job.broken_wall().kind();
   struct stat runner{};
@@ -46,7 +48,7 @@ absl::StatusOr<Confined> Confine(const Plan& plan, const HostIdentity& identity,
   if (job.has_broken_wall()) RETURN_IF_ERROR(RequireOnlyProbes(job, runner));
   // They belong to an id that such a sandbox does not take.
   if (broken == BrokenWall::ROOT) root.written_folders.clear();
-  RETURN_IF_ERROR(EnterOwnNamespaces(identity, std::move(root.sysctls), job));
+  RETURN_IF_ERROR(EnterOwnNamespaces(identity, std::move(root.sysctls), job, has_own_network));
   const Keep keep = plan.has_export_changes() ? Keep::kReadAnyMode : Keep::kNothing;
   // Without no-new-privileges, the next two steps take a capability.
   const bool drops_last = broken == BrokenWall::NO_NEW_PRIVILEGES;

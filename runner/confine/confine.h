@@ -18,6 +18,6 @@ struct Confined {
 // Raises every wall around the calling process, which came from ForkIntoNamespaces. After an error
 // the process is half confined and must exit.
 absl::StatusOr<Confined> Confine(const Plan& plan, const HostIdentity& identity,
-                                 const SyscallFilter& filter);
+                                 const SyscallFilter& filter, bool has_own_network);
 
 }  // namespace transom::runner

@@ -37,9 +37,10 @@ absl::Status MapOuterIds(const HostIdentity& identity) {
   return InStep(Step::kIdentity, WriteIdMaps(identity, identity.uid, identity.gid));
 }
 
-absl::Status EnterInnerNamespaces(const HostIdentity& identity, const ServeJob& job) {
+absl::Status EnterInnerNamespaces(const HostIdentity& identity, const ServeJob& job,
+                                  bool with_network) {
   const BrokenWall::Kind broken = job.broken_wall().kind();
-  const int network = broken == BrokenWall::NETWORK ? 0 : CLONE_NEWNET;
+  const int network = with_network ? CLONE_NEWNET : 0;
   const uid_t inside_id = job.as_root() || broken == BrokenWall::ROOT ? 0 : kInsideId;
   if (unshare(CLONE_NEWUSER | CLONE_NEWNS | network | CLONE_NEWIPC | CLONE_NEWUTS |
               CLONE_NEWCGROUP) != 0) {

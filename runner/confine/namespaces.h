@@ -15,8 +15,9 @@ absl::StatusOr<UniqueFd> ForkIntoNamespaces(const HostIdentity& identity);
 
 absl::Status MapOuterIds(const HostIdentity& identity);
 
-// New user, mount, network, IPC, UTS and cgroup namespaces, with the caller as kInsideId or 0.
-absl::Status EnterInnerNamespaces(const HostIdentity& identity, const ServeJob& job);
+// New user, mount, IPC, UTS and cgroup namespaces, with the caller as kInsideId or 0.
+absl::Status EnterInnerNamespaces(const HostIdentity& identity, const ServeJob& job,
+                                  bool with_network);
 
 // `sysctls` is a writable /proc/sys.
 absl::Status ForbidUserNamespaces(UniqueFd sysctls);

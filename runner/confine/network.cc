@@ -1,6 +1,7 @@
 #include "runner/confine/network.h"
 
 #include <net/if.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -21,5 +22,7 @@ absl::Status BringUpLoopback() {
   }
   return absl::OkStatus();
 }
+
+bool EnterOwnNetworkEarly() { return unshare(CLONE_NEWNET) == 0 && BringUpLoopback().ok(); }
 
 }  // namespace transom::runner

@@ -7,4 +7,8 @@ namespace transom::runner {
 // Starts the network namespace's own loopback, its only interface.
 absl::Status BringUpLoopback();
 
+// Makes the sandbox's network namespace before its plan has come, since that is the slowest step.
+// If this host does not allow it so early, it returns false, and the inner namespaces get one.
+bool EnterOwnNetworkEarly();
+
 }  // namespace transom::runner

@@ -85,6 +85,8 @@ class Builder {
   explicit Builder(uint32_t default_action)
       : context_(seccomp_init(default_action), seccomp_release) {
     Note(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+    // A tree, not a list: the kernel runs the filter for every call number as it installs it.
+    Note(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2));
   }
 
   void Allow(const std::string& name) {

@@ -287,7 +287,7 @@ class Exporter {
 }  // namespace
 
 absl::Status ExportChanges(int link, const ExportJob& job) {
-  ASSIGN_OR_RETURN(SourceFacts facts, SourceFacts::Load(job.facts()));
+  ASSIGN_OR_RETURN(SourceFacts facts, SourceFacts::Load(job));
   Reporter reporter(link, job);
   RETURN_IF_ERROR(Exporter(&reporter, std::move(facts)).Run(job));
   return reporter.Done();

@@ -13,7 +13,7 @@ namespace transom::runner {
 // What the controller knew of the source tree. Paths are relative to the workspace.
 class SourceFacts {
  public:
-  static absl::StatusOr<SourceFacts> Load(const std::string& file);
+  static absl::StatusOr<SourceFacts> Load(const ExportJob& job);
 
   // Whether git tracks `path` or anything beneath it.
   bool Tracks(const std::string& path) const;
@@ -27,6 +27,8 @@ class SourceFacts {
  private:
   ExportFacts facts_;
   std::set<std::string> withheld_;
+  std::string_view tracked_file_;                  // Mapped for as long as the exporter lives.
+  mutable std::vector<std::string_view> tracked_;  // Filled at the first question.
 };
 
 }  // namespace transom::runner

@@ -28,7 +28,8 @@ bool CountsTasksByUserNamespace() {
   return uname(&system) == 0 && strverscmp(system.release, "5.14") >= 0;
 }
 
-// Not a wall, since a command can widen it. It makes `nproc` tell build tools the truth.
+}  // namespace
+
 void NarrowAffinity(double cpus) {
   cpu_set_t allowed;
   int wanted = static_cast<int>(std::ceil(cpus));
@@ -38,7 +39,7 @@ void NarrowAffinity(double cpus) {
   }
   cpu_set_t chosen;
   CPU_ZERO(&chosen);
-  // The scheduler has just put this new process on an idle CPU, so sandboxes spread out.
+  // The scheduler has just put this process on an idle CPU, so sandboxes spread out.
   for (int cpu = std::max(sched_getcpu(), 0); wanted > 0; cpu = (cpu + 1) % CPU_SETSIZE) {
     if (!CPU_ISSET(cpu, &allowed)) continue;
     CPU_SET(cpu, &chosen);
@@ -47,10 +48,7 @@ void NarrowAffinity(double cpus) {
   sched_setaffinity(0, sizeof chosen, &chosen);
 }
 
-}  // namespace
-
 absl::Status ApplyCommandLimits(const CommandLimits& limits) {
-  NarrowAffinity(limits.cpus);
   RETURN_IF_ERROR(LowerLimit(RLIMIT_FSIZE, limits.file_bytes));
   return LowerLimit(RLIMIT_NPROC, CountsTasksByUserNamespace() ? limits.tasks : 0);
 }

@@ -19,6 +19,10 @@ constexpr absl::Duration kWalkInterval = absl::Milliseconds(50);
 constexpr int kRestPerWalkTime = 50;
 constexpr absl::Duration kQuickWalk = absl::Milliseconds(5);
 
+// An empty file is charged this many times what its name takes in a folder.
+constexpr uint64_t kMostChargePerByte = 256;
+// Someone else's freeing can hide a call's growth, so even calls that show none add up to a walk.
+constexpr uint64_t kLeastDriftOfACall = uint64_t{64} << 10;
 // The free space of a file system that has no size, such as ramfs.
 constexpr uint64_t kBoundless = INT64_MAX;
 
@@ -88,12 +92,15 @@ void DiskMeter::RecordWalk() {
                   ? found
                   : std::max(found, Estimate(free_at_walk_start_));
   free_when_measured_ = free_at_walk_start_;
+  drift_ = 0;
   walk_.reset();
 }
 
 std::optional<LimitHit::Kind> DiskMeter::Look(bool settle) {
   if (limit_ == 0) return std::nullopt;
-  const uint64_t free = free_at_last_look_ = FreeBytes();
+  const uint64_t free = FreeBytes();
+  const uint64_t before = std::exchange(free_at_last_look_, free);
+  drift_ += std::max({Above(free, before), Above(before, free), settle ? kLeastDriftOfACall : 0});
   const SharedMemoryUse shared = MeasureSharedMemory();
   const bool shared_memory_filled =
       !std::exchange(shared_memory_was_full_, shared.full) && shared.full;
@@ -101,8 +108,10 @@ std::optional<LimitHit::Kind> DiskMeter::Look(bool settle) {
   headroom_ = std::min(room, Above(free, floor_in_force_));
 
   const bool may_have_changed = free != free_when_measured_ || free == kBoundless;
+  const bool may_be_full = free == kBoundless || drift_ >= room / kMostChargePerByte;
   const bool is_needed =
-      room == 0 || (settle && (ceiling_ > limit_ || (may_have_changed && walk_is_quick_)));
+      room == 0 ||
+      (settle && (ceiling_ > limit_ || (may_have_changed && may_be_full && walk_is_quick_)));
   if (settle && is_needed) walk_.reset();
   const bool is_due = !settle && (walk_ || (may_have_changed && SteadyNow() >= next_walk_));
   if ((is_needed || is_due) && Walk(settle)) {

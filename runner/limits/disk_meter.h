@@ -59,6 +59,7 @@ class DiskMeter {
   uint64_t measured_ = 0;  // Less /dev/shm.
   uint64_t free_when_measured_;
   uint64_t free_at_last_look_ = free_when_measured_;
+  uint64_t drift_ = 0;  // How far the free space has moved, either way, since the last walk.
   std::optional<SpaceWalk> walk_;
   uint64_t free_at_walk_start_ = 0;
   absl::Duration cost_so_far_;

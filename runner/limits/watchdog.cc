@@ -1,9 +1,11 @@
 #include "runner/limits/watchdog.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "common/files.h"
+#include "common/in_parallel.h"
 #include "runner/limits/memory_meter.h"
 #include "runner/limits/steady_clock.h"
 
@@ -80,7 +82,6 @@ CommandLimits Watchdog::LimitsForNewCall(bool was_idle) {
   next_look_ = SteadyNow() + kShortestRest;
   const bool watches_tasks = limits_.processes() > 0 && !gauges_.refused_forks.is_live();
   return {.file_bytes = disk_.FileSizeLimit(),
-          .disk_room = disk_.Room(),
           .tasks = watches_tasks ? limits_.processes() + kSpareTasks : 0,
           .cpus = limits_.cpus()};
 }
@@ -177,8 +178,17 @@ void Watchdog::ContinueUnlessHeld() {
   if (!is_holding_) freezer_.Continue();
 }
 
-bool Watchdog::Hold() {
+size_t Watchdog::ThreadsForLoneCall() const {
+  size_t threads = UsefulThreads();
+  if (limits_.processes() > 0) threads = std::min<size_t>(threads, limits_.processes());
+  if (limits_.cpus() > 0)
+    threads = std::min(threads, static_cast<size_t>(std::ceil(limits_.cpus())));
+  return threads;
+}
+
+bool Watchdog::Hold(std::span<const CallWorker> workers) {
   is_holding_ = true;
+  if (workers.empty()) return true;
   freezer_.Stop(ReadProcessTable(), /*in_order=*/true);
   return freezer_.AwaitStillness();
 }
@@ -209,6 +219,7 @@ std::optional<Watchdog::Breach> Watchdog::Look(std::span<const CallWorker> worke
   // A process can have a timer send it SIGCONT.
   if (is_holding_) freezer_.StopAtOnce();
   Reading reading{.workers = workers, .settle = settle};
+  if (std::ranges::all_of(workers, &CallWorker::is_free) && !throttle_) reading.table.emplace();
   std::optional<Breach> breach;
   for (const auto check : {&Watchdog::CheckProcesses, &Watchdog::CheckMemory, &Watchdog::CheckDisk,
                            &Watchdog::CheckCpu}) {

@@ -26,6 +26,7 @@ struct CallWorker {
   bool is_suspect = false;
   bool has_answered = false;
   bool has_ended = false;
+  bool is_free = false;  // It has answered, and has no process left.
 };
 
 // For pid 1. Notices when a cgroup has refused something, polls the limits that have no cgroup, and
@@ -37,6 +38,10 @@ class Watchdog {
   // Like fork, with a child that the kernel kills before this process when memory runs out.
   pid_t ForkWorker();
   CommandLimits LimitsForNewCall(bool was_idle);
+  uint64_t DiskRoom() const { return disk_.Room(); }
+  size_t ThreadsForLoneCall() const;
+  // The throttle blames a worker by all the time that it has had, so each must have had one call.
+  bool allows_reused_workers() const { return !throttle_; }
 
   // When Look is next due, if there is any worker.
   absl::Time next_look() const { return next_look_; }
@@ -52,7 +57,7 @@ class Watchdog {
   void ForgetRefusals();
 
   // Stops every process until Release, whatever the throttle would do. False if one would not stop.
-  bool Hold();
+  bool Hold(std::span<const CallWorker> workers);
   void Release();
   bool is_holding() const { return is_holding_; }
 

@@ -60,6 +60,11 @@ absl::StatusOr<std::optional<Event>> CallChannel::Next() {
 
 void CallChannel::Acknowledge(uint64_t cost) { unacknowledged_ -= std::min(cost, unacknowledged_); }
 
+void CallChannel::Reset() {
+  std::string().swap(received_);
+  unacknowledged_ = 0;
+}
+
 void CallChannel::DropOutput() {
   drops_output_ = true;
   unacknowledged_ = 0;

@@ -30,6 +30,9 @@ class CallChannel {
 
   void Acknowledge(uint64_t cost);
   void DropOutput();  // From now on.
+  // For the worker's next call.
+  bool IsReusable() const { return outbox_.empty() && received_.empty() && !is_closed_; }
+  void Reset();
 
  private:
   UniqueFd socket_;

@@ -243,13 +243,13 @@ void Command::Resize(const WindowSize& window) const {
 
 void Command::CloseOutput(int stream) { outputs_[stream == 1 ? 0 : 1].Reset(); }
 
-void Command::Linger() {
+absl::Status Command::Linger() {
   listener_ = {.on_output = [](int, std::string_view) {}};
   input_.Reset();
   pending_input_.clear();
-  while ((has_children_ || HasOpenOutput()) && Pump(absl::InfiniteFuture()).ok()) {
-  }
+  while (!IsOver()) RETURN_IF_ERROR(Pump(absl::InfiniteFuture()));
   AwaitFolderRenames();
+  return absl::OkStatus();
 }
 
 }  // namespace transom::runner

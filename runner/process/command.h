@@ -27,8 +27,8 @@ struct CommandSpec {
 
 Exit FailedStart(int error);
 
-// One command and its streams. It makes the calling process a subreaper, so each command needs a
-// worker process of its own.
+// One command and its streams. It makes the calling process a subreaper, so a worker has one
+// command at a time.
 class Command {
  public:
   struct Listener {
@@ -51,9 +51,12 @@ class Command {
   void Signal(int signal) const;  // To its process group.
   void Resize(const WindowSize& window) const;
 
+  // After Run: whether it has left nothing behind.
+  bool IsOver() const { return !has_children_ && (pid_ < 0 || !HasOpenOutput()); }
+
   // Returns when the background processes have gone, so that the watchdog knows whose they are. It
   // reads and drops their output, so that they never get SIGPIPE.
-  void Linger();
+  absl::Status Linger();
 
  private:
   absl::StatusOr<UniqueFd> OpenInput(Execute::Input kind);

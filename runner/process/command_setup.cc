@@ -3,7 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "absl/strings/str_split.h"
 #include "common/files.h"
@@ -62,15 +64,26 @@ CommandSpec SpecOf(const Execute& execute) {
   return spec;
 }
 
-absl::Status SetVariables(const Execute& execute) {
-  if (!execute.directory().empty()) {
-    RETURN_IF_ERROR(SetVariable(Cat("PWD=", RealPath(".").value_or(""))));
+CommandVariables::CommandVariables(const Execute& execute) : before_(environ) {
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    variables_.push_back(*entry);
   }
-  if (execute.input() == Execute::WHOLE_TERMINAL) {
-    RETURN_IF_ERROR(SetVariable("TERM=xterm-256color"));
-  }
-  for (const std::string& variable : execute.variables()) RETURN_IF_ERROR(SetVariable(variable));
-  return absl::OkStatus();
+  if (!execute.directory().empty()) Set(Cat("PWD=", RealPath(".").value_or("")));
+  if (execute.input() == Execute::WHOLE_TERMINAL) Set("TERM=xterm-256color");
+  for (const std::string& variable : execute.variables()) Set(variable);
+  variables_.push_back(nullptr);
+  environ = variables_.data();
+}
+
+CommandVariables::~CommandVariables() { environ = before_; }
+
+void CommandVariables::Set(std::string assignment) {
+  std::string& kept = assignments_.emplace_back(std::move(assignment));
+  const std::string_view start = std::string_view(kept).substr(0, kept.find('=') + 1);
+  const auto old = std::ranges::find_if(variables_, [start](const char* variable) {
+    return std::strncmp(variable, start.data(), start.size()) == 0;
+  });
+  (old == variables_.end() ? variables_.emplace_back() : *old) = kept.data();
 }
 
 absl::Status SetVariable(const std::string& assignment) {

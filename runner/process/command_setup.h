@@ -1,6 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <string>
+#include <vector>
 
 #include "common/status.h"
 #include "runner/process/command.h"
@@ -12,11 +14,25 @@ namespace transom::runner {
 // `line` for bash, or for sh where there is no bash.
 CommandSpec ShellCommand(const std::string& line);
 
-// Before SetVariables, so that a PATH of the command's own does not hide the shell.
+// Before CommandVariables, so that a PATH of the command's own does not hide the shell.
 CommandSpec SpecOf(const Execute& execute);
 
-// Sets them in this process, whose PATH is the one that finds the program. After its chdir.
-absl::Status SetVariables(const Execute& execute);
+// While it lives, this process has the command's variables, since its PATH is the one that finds
+// the program. After its chdir.
+class CommandVariables {
+ public:
+  explicit CommandVariables(const Execute& execute);
+  CommandVariables(const CommandVariables&) = delete;
+  CommandVariables& operator=(const CommandVariables&) = delete;
+  ~CommandVariables();
+
+ private:
+  void Set(std::string assignment);
+
+  char** before_;
+  std::deque<std::string> assignments_;
+  std::vector<char*> variables_;
+};
 
 absl::Status SetVariable(const std::string& assignment);  // NAME=VALUE
 

@@ -22,11 +22,12 @@ absl::Duration TimeoutOf(const Request& request) {
 
 }  // namespace
 
-ServedCall::ServedCall(const Request& request, pid_t worker_pid, UniqueFd socket)
+ServedCall::ServedCall(const Request& request, pid_t worker_pid, CallChannel to_worker)
     : worker(worker_pid),
-      channel(std::move(socket)),
+      channel(std::move(to_worker)),
       kind(request.body_case()),
       has_command(request.has_execute() || request.tool().has_run_command()),
+      only_reads(request.has_tool() && !has_command && !request.changes_files()),
       reports_start(request.execute().in_background()),
       is_changing_files(request.changes_files()),
       deadline(CallNow() + TimeoutOf(request) + kWorkersTurn) {}
@@ -43,8 +44,8 @@ void ServedCall::AwaitFileChange(absl::Time steady_deadline) {
     if (!PollUntil(watched, steady_deadline).ok()) return;
     channel.Exchange(watched[0]);
     absl::StatusOr<std::optional<Event>> next = channel.Next();
-    while (next.ok() && next->has_value()) next = channel.Next();
-    is_changing_files = next.ok();  // Until its worker has gone.
+    while (next.ok() && next->has_value() && !(*next)->worker_is_free()) next = channel.Next();
+    is_changing_files = next.ok() && !next->has_value();  // Until its worker is free, or has gone.
   }
 }
 

@@ -87,6 +87,13 @@ class Supervisor {
     absl::Time give_up;
   };
 
+  // A worker that waits for the next call, which saves a fork. There is one only while nothing else
+  // runs, so it takes no command's place under the limits, and no command can get at it.
+  struct IdleWorker {
+    pid_t pid = 0;
+    CallChannel channel;
+  };
+
   absl::Time NextLook() const {
     return workers_.empty() ? absl::InfiniteFuture() : watchdog_.next_look();
   }
@@ -121,7 +128,7 @@ class Supervisor {
     wanted_pause_.reset();
     if (!may_begin) return Fail(wanted.call_id, absl::AbortedError("files are still being moved"));
     paused_at_ = SteadyNow();
-    const bool is_still = watchdog_.Hold();
+    const bool is_still = watchdog_.Hold(workers_);
     AllowFolderRenames();
     if (!is_still) return Fail(wanted.call_id, absl::AbortedError("a process would not stop"));
     Event event;
@@ -142,6 +149,11 @@ class Supervisor {
     int status = 0;
     bool left_orphans = false;
     for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+      if (idle_ && idle_->pid == pid) {
+        // Only the host can stop it, and nothing would continue it.
+        if (WIFSTOPPED(status)) kill(pid, SIGKILL);
+        idle_.reset();
+      }
       const auto worker = std::ranges::find(workers_, pid, &CallWorker::pid);
       if (worker == workers_.end()) continue;
       if (WIFSTOPPED(status)) {
@@ -187,9 +199,9 @@ class Supervisor {
     return true;
   }
 
-  void Handle(const Request& request) {
+  void Handle(Request& request) {
     const uint64_t id = request.call_id();
-    if (request.has_tool() || request.has_execute() || request.has_transfer()) {
+    if (BeginsCall(request)) {
       if (const absl::Status started = Start(request); !started.ok()) Fail(id, started);
     } else if (request.has_pause()) {
       wanted_pause_ = {.call_id = id, .give_up = SteadyNow() + kPausePatience};
@@ -259,17 +271,34 @@ class Supervisor {
     return pid;
   }
 
-  absl::Status Start(const Request& request) {
+  absl::StatusOr<IdleWorker> HandToWorker(const Request& request, const CommandLimits& limits) {
+    std::optional<IdleWorker> idle = std::exchange(idle_, std::nullopt);
+    // Its limits cannot be raised again.
+    if (idle && idle_limits_ == limits) {
+      idle->channel.Send(request);
+      return *std::move(idle);
+    }
+    if (idle && kill(idle->pid, SIGKILL) == 0) waitpid(idle->pid, nullptr, __WALL);
+    ASSIGN_OR_RETURN(SocketPair sockets, MakeSocketPair(SOCK_STREAM));
+    ASSIGN_OR_RETURN(const pid_t pid, ForkWorker());
+    if (pid == 0) BeWorker(sockets.far.get(), job_.workspace(), limits, request);
+    return IdleWorker{pid, CallChannel(std::move(sockets.near))};
+  }
+
+  absl::Status Start(Request& request) {
     RETURN_IF_ERROR(AdmitRequest(job_, request));
     // What earlier calls did since the last look is not this one's fault.
     if (!workers_.empty()) Watch(/*settle=*/true);
-    ASSIGN_OR_RETURN(SocketPair sockets, MakeSocketPair(SOCK_STREAM));
     const CommandLimits limits = watchdog_.LimitsForNewCall(workers_.empty());
-    ASSIGN_OR_RETURN(const pid_t pid, ForkWorker());
-    if (pid == 0) BeWorker(sockets.far.get(), job_.workspace(), limits, request);
+    if (request.has_transfer()) request.set_disk_room(watchdog_.DiskRoom());
+    if (request.tool().has_search() && workers_.empty()) {
+      request.set_threads(watchdog_.ThreadsForLoneCall());
+    }
+    ASSIGN_OR_RETURN(IdleWorker worker, HandToWorker(request, limits));
     const bool is_awaited = !request.execute().in_background() && !request.has_transfer();
-    workers_.push_back({.pid = pid, .call_id = request.call_id(), .is_suspect = is_awaited});
-    calls_.try_emplace(request.call_id(), request, pid, std::move(sockets.near));
+    workers_.push_back({.pid = worker.pid, .call_id = request.call_id(), .is_suspect = is_awaited});
+    calls_.try_emplace(request.call_id(), request, worker.pid, std::move(worker.channel))
+        .first->second.limits = limits;
     return absl::OkStatus();
   }
 
@@ -302,12 +331,14 @@ class Supervisor {
 
   void Finish(uint64_t id, Event event) {
     if (const auto found = calls_.find(id); found != calls_.end()) {
-      const ServedCall& call = found->second;
+      ServedCall& call = found->second;
       const bool timed_out =
           event.exit().timed_out() ||
           std::ranges::count(event.limits_hit(), LimitHit::COMMAND_TIME, &LimitHit::kind) > 0;
       if (timed_out) KillCommandsOf(call.worker);
-      Watch(/*settle=*/true);
+      WorkerOf(call).is_free = event.worker_is_free();
+      const bool is_alone = event.worker_is_free() && workers_.size() == 1;
+      if (!is_alone || !call.only_reads) Watch(/*settle=*/true);
       for (const LimitHit::Kind kind : call.hits) {
         if (std::ranges::count(event.limits_hit(), kind, &LimitHit::kind) == 0) {
           event.add_limits_hit()->set_kind(kind);
@@ -317,10 +348,24 @@ class Supervisor {
       if (call.kind != Request::kTransfer && !call.is_cancelled) AddBackgroundHits(event);
       WorkerOf(call).is_suspect = false;
       WorkerOf(call).has_answered = true;
+      if (is_alone) KeepForNextCall(call);
       ForgetFinishedWorkers();
       calls_.erase(found);
     }
+    event.clear_worker_is_free();
     outbox_.Add(event);
+  }
+
+  void KeepForNextCall(ServedCall& call) {
+    // A cancel may have killed it just after its answer.
+    if (call.is_cancelled || WorkerOf(call).has_ended || !call.channel.IsReusable() ||
+        !watchdog_.allows_reused_workers() || watchdog_.is_holding()) {
+      return;
+    }
+    call.channel.Reset();
+    idle_ = IdleWorker{call.worker, std::move(call.channel)};
+    idle_limits_ = call.limits;
+    workers_.clear();
   }
 
   void AddBackgroundHits(Event& event) {
@@ -338,6 +383,8 @@ class Supervisor {
   Watchdog watchdog_;
   UniqueFd children_;
   std::vector<CallWorker> workers_;
+  std::optional<IdleWorker> idle_;
+  CommandLimits idle_limits_;
   std::map<uint64_t, ServedCall> calls_;
   std::vector<LimitHit::Kind> background_hits_;  // For the next answer.
   std::optional<WantedPause> wanted_pause_;

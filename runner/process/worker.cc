@@ -11,6 +11,7 @@
 #include "runner/process/command.h"
 #include "runner/process/command_setup.h"
 #include "runner/process/descriptors.h"
+#include "runner/process/inherited_state.h"
 #include "runner/tools/file_tools.h"
 #include "runner/transfer/download.h"
 #include "runner/transfer/tar_writer.h"
@@ -66,18 +67,23 @@ void NoteLimitsHit(const Exit& exit, Event& event) {
 
 class Worker {
  public:
-  Worker(int socket, uint64_t call_id) : socket_(socket), call_id_(call_id) {}
+  explicit Worker(int socket) : socket_(socket) {}
 
-  absl::Status Run(const std::string& workspace, const CommandLimits& limits,
-                   const Request& request) {
+  absl::Status Serve(const std::string& workspace, const CommandLimits& limits, Request request) {
+    call_id_ = request.call_id();
     RETURN_IF_ERROR(CloseDescriptorsExcept(socket_));
     RETURN_IF_ERROR(ApplyCommandLimits(limits));
-    if (request.has_tool() && !request.tool().has_run_command()) {
-      return RunTimedFileTool(workspace, request.tool());
+    first_state_.emplace();
+    while (true) {
+      NarrowAffinity(limits.cpus);
+      RETURN_IF_ERROR(Run(workspace, request));
+      if (!is_free_) return absl::OkStatus();
+      // What came too late for the last call is dropped.
+      do {
+        if (!ReceiveFrame(socket_, request).ok()) return absl::OkStatus();
+      } while (!BeginsCall(request));
+      call_id_ = request.call_id();
     }
-    if (chdir(workspace.c_str()) != 0) return ErrnoError(errno, Cat("cannot enter ", workspace));
-    if (request.has_transfer()) return RunTransfer(request.transfer(), limits);
-    return request.has_tool() ? RunShell(request.tool()) : RunProgram(request.execute());
   }
 
   void Send(Event event) const {
@@ -86,6 +92,21 @@ class Worker {
   }
 
  private:
+  absl::Status Run(const std::string& workspace, const Request& request) {
+    if (request.has_tool() && !request.tool().has_run_command()) {
+      return RunTimedFileTool(workspace, request);
+    }
+    if (chdir(workspace.c_str()) != 0) return ErrnoError(errno, Cat("cannot enter ", workspace));
+    if (request.has_transfer()) return RunTransfer(request);
+    return request.has_tool() ? RunShell(request.tool()) : RunProgram(request.execute());
+  }
+
+  void Answer(Event event, bool left_nothing = true) {
+    is_free_ = left_nothing && first_state_->Restore();
+    event.set_worker_is_free(is_free_);
+    Send(std::move(event));
+  }
+
   Request Receive() const {
     Request request;
     if (!ReceiveFrame(socket_, request).ok()) _exit(1);
@@ -119,7 +140,8 @@ class Worker {
     return event;
   }
 
-  absl::Status RunTimedFileTool(const std::string& workspace, const ToolCall& call) const {
+  absl::Status RunTimedFileTool(const std::string& workspace, const Request& request) {
+    const ToolCall& call = request.tool();
     const absl::Duration timeout = absl::Milliseconds(call.timeout_ms());
     Event timed_out = ResultEvent(Cat("[timed out after ", absl::FormatDuration(timeout),
                                       " (limits.command_time). Name a narrower path.]"),
@@ -136,13 +158,14 @@ class Worker {
     SetAlarm(timeout);
     sigprocmask(SIG_UNBLOCK, &alarm, nullptr);
     Event event;
-    *event.mutable_tool_result() = RunFileTool(workspace, call);
+    *event.mutable_tool_result() = RunFileTool(workspace, call, request.threads());
     sigprocmask(SIG_BLOCK, &alarm, nullptr);
-    Send(std::move(event));
+    Answer(std::move(event));
+    SetAlarm(absl::ZeroDuration());
     return absl::OkStatus();
   }
 
-  absl::Status RunShell(const ToolCall& call) const {
+  absl::Status RunShell(const ToolCall& call) {
     HeadTail output(std::max(call.output_limit(), 2 * kEndingBytes) - kEndingBytes);
     Command command({.on_output = [&](int, std::string_view bytes) { output.Append(bytes); },
                      .on_started = std::bind_front(&Worker::SendStarted, this)});
@@ -161,9 +184,8 @@ class Worker {
     NoteLimitsHit(exit, event);
     if (exit.timed_out()) event.add_limits_hit()->set_kind(LimitHit::COMMAND_TIME);
     if (dropped_bytes > 0) event.add_limits_hit()->set_kind(LimitHit::OUTPUT);
-    Send(std::move(event));
-    command.Linger();
-    return absl::OkStatus();
+    Answer(std::move(event), command.IsOver());
+    return command.Linger();
   }
 
   void Control(Command& command) const {
@@ -174,16 +196,16 @@ class Worker {
     if (request.has_resize()) command.Resize(request.resize());
   }
 
-  absl::Status RunProgram(const Execute& execute) const {
+  absl::Status RunProgram(const Execute& execute) {
     Event event;
     const CommandSpec spec = SpecOf(execute);
     if (!execute.directory().empty() && chdir(execute.directory().c_str()) != 0) {
       *event.mutable_exit() = FailedStart(errno);
       event.mutable_exit()->set_directory_failed(true);
-      Send(std::move(event));
+      Answer(std::move(event));
       return absl::OkStatus();
     }
-    RETURN_IF_ERROR(SetVariables(execute));
+    const CommandVariables variables(execute);
     const uint64_t most = execute.has_max_output_bytes() ? execute.max_output_bytes() : UINT64_MAX;
     std::array<uint64_t, 2> room = {most, most};
     bool truncated = false;
@@ -203,13 +225,12 @@ class Worker {
     ASSIGN_OR_RETURN(*event.mutable_exit(), command.Run(spec));
     event.mutable_exit()->set_truncated(truncated);
     NoteLimitsHit(event.exit(), event);
-    Send(std::move(event));
-    command.Linger();
-    return absl::OkStatus();
+    Answer(std::move(event), command.IsOver());
+    return command.Linger();
   }
 
-  absl::Status ReceiveFile(const Transfer& transfer, const CommandLimits& limits) const {
-    ASSIGN_OR_RETURN(Upload upload, Upload::Begin(transfer, limits.disk_room));
+  absl::Status ReceiveFile(const Transfer& transfer, uint64_t disk_room) const {
+    ASSIGN_OR_RETURN(Upload upload, Upload::Begin(transfer, disk_room));
     for (Request next = Receive(); !next.input().empty(); next = Receive()) {
       SendInputTaken(true);  // First, so that the next piece is on its way meanwhile.
       RETURN_IF_ERROR(upload.Append(next.input()));
@@ -217,31 +238,37 @@ class Worker {
     return upload.PutInPlace();
   }
 
-  absl::Status RunTransfer(const Transfer& transfer, const CommandLimits& limits) const {
+  absl::Status RunTransfer(const Request& request) {
+    const Transfer& transfer = request.transfer();
     const ChunkSink sink = std::bind_front(&Worker::SendOutput, this, 1);
     if (transfer.kind() == Transfer::READ) RETURN_IF_ERROR(SendFileRange(transfer, sink));
     if (transfer.kind() == Transfer::TAR) RETURN_IF_ERROR(SendTar(transfer, sink));
-    if (transfer.kind() == Transfer::WRITE) RETURN_IF_ERROR(ReceiveFile(transfer, limits));
+    if (transfer.kind() == Transfer::WRITE) {
+      RETURN_IF_ERROR(ReceiveFile(transfer, request.disk_room()));
+    }
     Event event;
     event.set_done(true);
-    Send(std::move(event));
+    Answer(std::move(event));
     return absl::OkStatus();
   }
 
   int socket_;
-  uint64_t call_id_;
+  uint64_t call_id_ = 0;
+  std::optional<InheritedState> first_state_;
+  bool is_free_ = false;
 };
 
 }  // namespace
 
 void BeWorker(int socket, const std::string& workspace, const CommandLimits& limits,
-              const Request& request) {
+              Request request) {
   // Commands share our user id, and a careless `pkill` or `kill -1` should not end the call.
   sigset_t signals;
   sigfillset(&signals);
   sigprocmask(SIG_SETMASK, &signals, nullptr);
-  Worker worker(socket, request.call_id());
-  if (const absl::Status status = worker.Run(workspace, limits, request); !status.ok()) {
+  Worker worker(socket);
+  const absl::Status status = worker.Serve(workspace, limits, std::move(request));
+  if (!status.ok()) {
     Event event;
     event.set_failure(std::string(MessageOf(status)));
     event.set_failure_errno(ErrnoOf(status));

@@ -202,7 +202,7 @@ void PrepareFolderRenames(Plan& plan, const HostIdentity& identity) {
 }
 
 void ServeFolderRenames() {
-  if (rebuild_turns == nullptr) return;
+  if (rebuild_turns == nullptr || rename_server != nullptr) return;
   rename_server = new RenameServer(rebuild_turns);
   rename_server->Start();
 }

@@ -13,8 +13,8 @@ namespace transom::runner {
 // If not, the functions below do nothing.
 void PrepareFolderRenames(Plan& plan, const HostIdentity& identity);
 
-// For a worker, once, with every signal blocked and before it starts its command. Starts a thread
-// that serves the command and all its descendants, so the worker must outlive them. They may then
+// For a worker, with every signal blocked and before it starts a command. Starts one thread, which
+// serves its commands and all their descendants, so the worker must outlive them. They may then
 // be traced for a moment, and the worker's waitpid may report that as a stop.
 void ServeFolderRenames();
 

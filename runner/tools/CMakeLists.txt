@@ -3,4 +3,4 @@ transom_library(tools
           list_files.cc locate_hunk.cc messages.cc read_file.cc replace.cc search.cc similar.cc
           transaction.cc tree.cc walk.cc write_file.cc
   PUBLIC transom_tools_proto
-  PRIVATE transom_common transom_gitignore transom_patch PkgConfig::re2)
+  PRIVATE transom_common transom_gitignore transom_patch)

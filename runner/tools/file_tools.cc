@@ -8,7 +8,8 @@
 namespace transom::runner {
 namespace {
 
-absl::StatusOr<std::string> Dispatch(const std::string& workspace, const ToolCall& call) {
+absl::StatusOr<std::string> Dispatch(const std::string& workspace, const ToolCall& call,
+                                     size_t threads) {
   ASSIGN_OR_RETURN(const Tree tree, Tree::Open(workspace));
   switch (call.tool_case()) {
     case ToolCall::kReadFile:
@@ -22,7 +23,7 @@ absl::StatusOr<std::string> Dispatch(const std::string& workspace, const ToolCal
     case ToolCall::kListFiles:
       return RunListFiles(tree, call.list_files(), call.output_limit());
     case ToolCall::kSearch:
-      return RunSearch(tree, call.search(), call.output_limit());
+      return RunSearch(tree, call.search(), call.output_limit(), threads);
     case ToolCall::kRunCommand:
     case ToolCall::TOOL_NOT_SET:
       break;
@@ -32,8 +33,8 @@ absl::StatusOr<std::string> Dispatch(const std::string& workspace, const ToolCal
 
 }  // namespace
 
-ToolResult RunFileTool(const std::string& workspace, const ToolCall& call) {
-  const absl::StatusOr<std::string> text = Dispatch(workspace, call);
+ToolResult RunFileTool(const std::string& workspace, const ToolCall& call, size_t threads) {
+  const absl::StatusOr<std::string> text = Dispatch(workspace, call, threads);
   const std::string fitted =
       FitText(text.ok() ? *text : MessageOf(text.status()), call.output_limit());
   ToolResult result;

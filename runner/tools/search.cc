@@ -1,8 +1,10 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <deque>
 #include <optional>
 
+#include "common/in_parallel.h"
 #include "common/patch/lines.h"
 #include "common/text.h"
 #include "runner/tools/block_reader.h"
@@ -17,6 +19,7 @@ constexpr uint64_t kMaxMatchesShown = 200;
 constexpr uint64_t kMaxMatchesCounted = 10'000;
 constexpr size_t kMaxMatchLineBytes = 400;
 constexpr size_t kBytesBeforeMatch = 100;
+constexpr size_t kFilesAtOnce = 2048;
 
 // RE2 matches nothing across a byte that is not UTF-8, so such bytes are read as Latin-1.
 std::string WithLatin1Decoded(std::string_view bytes) {
@@ -34,18 +37,19 @@ std::string WithLatin1Decoded(std::string_view bytes) {
   return text;
 }
 
-bool IsUtf8(std::string_view bytes) {
-  // A loop that the compiler can vectorise settles the usual case.
-  unsigned char all_bits = 0;
-  for (const char byte : bytes) all_bits |= byte;
-  return all_bits < 0x80 || IsValidUtf8(bytes);
+// memchr is several times quicker than std::count.
+size_t CountLineEnds(std::string_view text) {
+  size_t count = 0;
+  for (size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) ++count;
+  return count;
 }
 
 class Searcher {
  public:
-  Searcher(const RE2& pattern, size_t output_limit)
-      : pattern_(&pattern),
-        needs_single_lines_(RE2::PartialMatch(pattern.pattern(), R"(\\[Az]|\(\?\w*-\w*m)")),
+  // Each has the pattern to itself, since threads that share one contend for its cache.
+  Searcher(const std::string& pattern, const RE2::Options& options, size_t output_limit)
+      : pattern_(pattern, options),
+        needs_single_lines_(RE2::PartialMatch(pattern, R"(\\[Az]|\(\?\w*-\w*m)")),
         page_(output_limit, kMaxMatchesShown) {}
 
   bool wants_more() const { return matches_ < kMaxMatchesCounted; }
@@ -59,9 +63,22 @@ class Searcher {
       if (reader.is_binary()) ++binary_files_;
       if (reader.is_binary() || block.empty()) return absl::OkStatus();
       SearchBlock(entry.path, block, number);
-      number += std::ranges::count(block, '\n');
+      number += CountLineEnds(block);
     }
     return absl::OkStatus();
+  }
+
+  // Whether SearchFile would have nothing at all to say of it.
+  bool IsBarren(const Tree& tree, const Entry& entry) const {
+    const auto file = tree.OpenFile(entry);
+    if (!file.ok()) return false;
+    BlockReader reader(file->get(), entry.path);
+    while (true) {
+      const auto block = reader.Next();
+      if (!block.ok() || reader.is_binary()) return false;
+      if (block->empty()) return true;
+      if (!CanLeap(*block) || Find(*block)) return false;
+    }
   }
 
   std::string Finish(const Skipped& skipped) const {
@@ -80,24 +97,26 @@ class Searcher {
  private:
   std::optional<size_t> Find(std::string_view text) const {
     re2::StringPiece match;
-    if (!pattern_->Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, &match, 1)) {
+    if (!pattern_.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, &match, 1)) {
       return std::nullopt;
     }
     return match.data() - text.data();
   }
 
+  // One search can pass over many lines, if they need no decoding and the pattern sees their ends.
+  bool CanLeap(std::string_view block) const {
+    return !needs_single_lines_ && block.find('\r') == std::string_view::npos && IsValidUtf8(block);
+  }
+
   void SearchBlock(std::string_view path, std::string_view block, uint64_t number) {
-    const bool is_utf8 = IsUtf8(block);
-    // One search can pass over many lines, if they need no decoding and the pattern sees their
-    // ends.
-    const bool can_leap =
-        is_utf8 && !needs_single_lines_ && block.find('\r') == std::string_view::npos;
+    const bool can_leap = CanLeap(block);
+    const bool is_utf8 = can_leap || IsValidUtf8(block);
     for (; !block.empty() && wants_more(); ++number) {
       if (can_leap) {
         const std::optional<size_t> found = Find(block);
         if (!found) return;
         const std::string_view before = block.substr(0, *found);
-        number += std::ranges::count(before, '\n');
+        number += CountLineEnds(before);
         block.remove_prefix(before.rfind('\n') + 1);
         if (block.empty()) return;
       }
@@ -117,7 +136,7 @@ class Searcher {
                   CutLine(line, kMaxMatchLineBytes)));
   }
 
-  const RE2* pattern_;
+  RE2 pattern_;
   bool needs_single_lines_;  // It has \A, \z or (?-m), which see only the ends of the whole text.
   Page page_;
   uint64_t matches_ = 0;
@@ -138,28 +157,51 @@ absl::Status CheckPattern(const std::string& text, const RE2::Options& options) 
                  "syntax is RE2's, with no lookaround or backreferences.");
 }
 
+// Most files have no match. Threads rule those out, and the first searcher goes through the rest in
+// order, so the result is the same with any number of threads. Returns how many were unreadable.
+uint64_t SearchFiles(const Tree& tree, const std::vector<Entry>& files,
+                     std::deque<Searcher>& searchers) {
+  std::vector<char> is_barren(files.size());
+  if (searchers.size() > 1) {
+    InParallel(files.size(), searchers.size(), [&](size_t i, size_t thread) {
+      is_barren[i] = static_cast<char>(searchers[thread].IsBarren(tree, files[i]));
+    });
+  }
+  uint64_t unreadable = 0;
+  for (size_t i = 0; i < files.size() && searchers[0].wants_more(); ++i) {
+    if (is_barren[i] == 0 && !searchers[0].SearchFile(tree, files[i]).ok()) ++unreadable;
+  }
+  return unreadable;
+}
+
 }  // namespace
 
-absl::StatusOr<std::string> RunSearch(const Tree& tree, const Search& call, size_t output_limit) {
+absl::StatusOr<std::string> RunSearch(const Tree& tree, const Search& call, size_t output_limit,
+                                      size_t threads) {
   RE2::Options options(RE2::Quiet);
   options.set_never_nl(true);
   // Checked as written, so that an error quotes only the model's own text.
   RETURN_IF_ERROR(CheckPattern(call.pattern(), options));
-  const RE2 pattern("(?m)" + call.pattern(), options);
   ASSIGN_OR_RETURN(const FileFilter filter, FileFilter::Parse(call.glob()));
   ASSIGN_OR_RETURN(const Entry start, tree.Resolve(call.path()));
 
-  Searcher searcher(pattern, output_limit);
+  const std::string pattern = "(?m)" + call.pattern();
+  std::deque<Searcher> searchers;
+  Searcher& searcher = searchers.emplace_back(pattern, options, output_limit);
   if (!S_ISDIR(start.mode)) {
     RETURN_IF_ERROR(searcher.SearchFile(tree, start));
     return searcher.Finish({});
   }
   uint64_t unreadable = 0;
+  std::vector<Entry> files;
   Skipped skipped = Walk(tree.fd(), start.path, filter, [&](const std::string& path, mode_t mode) {
-    if (S_ISREG(mode) && !searcher.SearchFile(tree, {path, mode}).ok()) ++unreadable;
+    if (S_ISREG(mode)) files.push_back({path, mode});
+    if (files.size() < kFilesAtOnce) return true;
+    while (searchers.size() < threads) searchers.emplace_back(pattern, options, output_limit);
+    unreadable += SearchFiles(tree, std::exchange(files, {}), searchers);
     return searcher.wants_more();
   });
-  skipped.unreadable += unreadable;
+  skipped.unreadable += unreadable + SearchFiles(tree, files, searchers);
   return searcher.Finish(skipped);
 }
 

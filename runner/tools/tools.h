@@ -16,6 +16,7 @@ absl::StatusOr<std::string> RunEditFile(const Tree& tree, const EditFile& call);
 absl::StatusOr<std::string> RunApplyPatch(const Tree& tree, const ApplyPatch& call);
 absl::StatusOr<std::string> RunListFiles(const Tree& tree, const ListFiles& call,
                                          size_t output_limit);
-absl::StatusOr<std::string> RunSearch(const Tree& tree, const Search& call, size_t output_limit);
+absl::StatusOr<std::string> RunSearch(const Tree& tree, const Search& call, size_t output_limit,
+                                      size_t threads);
 
 }  // namespace transom::runner

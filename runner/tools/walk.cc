@@ -67,12 +67,12 @@ struct Child {
 
 absl::StatusOr<std::vector<Child>> ListChildren(int root, const std::string& folder) {
   ASSIGN_OR_RETURN(const UniqueFd fd, OpenBeneath(root, folder, O_RDONLY | O_DIRECTORY));
-  ASSIGN_OR_RETURN(std::vector<std::string> names, ListFolder(fd.get()));
+  ASSIGN_OR_RETURN(auto entries, ListFolderWithTypes(fd.get()));
   std::vector<Child> children;
-  for (std::string& name : names) {
-    struct stat info{};
-    const bool found = fstatat(fd.get(), name.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0;
-    children.push_back({std::move(name), found ? info.st_mode : 0});
+  for (auto& [name, type] : entries) {
+    struct stat info{.st_mode = type};
+    if (type == 0) fstatat(fd.get(), name.c_str(), &info, AT_SYMLINK_NOFOLLOW);
+    children.push_back({std::move(name), info.st_mode & S_IFMT});
   }
   return children;
 }
@@ -103,7 +103,9 @@ struct Walker {
       ++skipped.unreadable;
       return true;
     }
-    if (rules) AddIgnoreFile(root, folder, ".gitignore", *rules);
+    if (rules && std::ranges::count(*children, ".gitignore", &Child::name) > 0) {
+      AddIgnoreFile(root, folder, ".gitignore", *rules);
+    }
     for (const Child& child : *children) {
       const std::string path = JoinPath(folder, child.name);
       const bool is_folder = S_ISDIR(child.mode);

@@ -44,7 +44,7 @@ struct Skipped {
 
 // Visits all but folders beneath the folder `start`, in name order, until `visit` returns false.
 // It follows no link, and leaves out ".git" and what git would ignore, unless `start` is itself
-// ignored. Paths are from `root`.
+// ignored. Paths are from `root`, and modes have only the type.
 using Visitor = std::function<bool(const std::string& path, mode_t mode)>;
 Skipped Walk(int root, const std::string& start, const FileFilter& filter, const Visitor& visit);
 

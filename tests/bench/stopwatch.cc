@@ -21,6 +21,7 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
+#include "absl/synchronization/mutex.h"
 #include "common/files.h"
 #include "common/spawn.h"
 #include "common/status.h"
@@ -159,6 +160,8 @@ class Stopwatch {
 }  // namespace transom
 
 int main(int argc, char** argv) try {
+  // As the daemon does, or the yardstick would be the slower for it.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (argc == 2) transom::ServeNothing(argv[1]);
   transom::Stopwatch stopwatch(transom::UniqueFd(open("/dev/null", O_RDWR | O_CLOEXEC)));
   for (std::string line; std::getline(std::cin, line);) {

@@ -11,7 +11,8 @@ namespace {
 // The exporter reads hostile files, so it may have been made to lie.
 class ChangeBuilderTest : public testing::Test {
  protected:
-  ChangeBuilderTest() : taken_(Prepare()), builder_(&taken_.snapshot, taken_.facts, blobs_, 100) {}
+  ChangeBuilderTest()
+      : taken_(Prepare()), builder_(&taken_.snapshot, taken_.brief.facts, blobs_, 100) {}
 
   TakenSnapshot Prepare() {
     source_.Write("file", "old");
