@@ -40,6 +40,7 @@ transom_library(broker
     store_ledger.cc
     tool_files.cc
     tool_runner.cc
+    warm_up.cc
     written_folders.cc
   PUBLIC transom_agent transom_audit transom_doctor transom_extract
          transom_gate transom_gateway transom_policy transom_receipt transom_review

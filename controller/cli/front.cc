@@ -9,6 +9,7 @@
 
 #include "controller/async/offload.h"
 #include "controller/broker/store_ledger.h"
+#include "controller/broker/warm_up.h"
 #include "controller/cli/bundle_commands.h"
 #include "controller/cli/commands.h"
 #include "controller/cli/programs.h"
@@ -130,6 +131,8 @@ CommandResult DispatchRow(const CommandRow& row, Session& session) {
   asio::io_context io(1);
   const PoolScope pool;
   if (!row.uses_store) return RunStoppable(io, row, session);
+  const bool makes_run = row.name == "run" || row.name == "exec";
+  const std::future<void> warm_up = makes_run ? WarmUpForRun() : std::future<void>();
   ASSIGN_OR_RETURN(const std::string runner, SiblingProgram("transom-runner"));
   ASSIGN_OR_RETURN(const auto broker, Broker::Open(session.environment, runner));
   session.broker = broker.get();

@@ -1,9 +1,4 @@
 #include "controller/rpc/grpc_server.h"
-#include "absl/synchronization/mutex.h"
-
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
 
 #include <google/protobuf/stubs/common.h>
 #include <grpc/support/log.h>
@@ -11,7 +6,11 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
 
+#include "absl/synchronization/mutex.h"
 #include "common/text.h"
 #include "controller/async/offload.h"
 #include "controller/rpc/connection_table.h"
@@ -110,8 +109,10 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const asio::any_io
 void GrpcServer::RequestCall() {
   GrpcCall::Request(&state_->service, state_->queue.get(), state_->over_tcp,
                     [this](std::shared_ptr<IncomingCall> call) {
-                      if (!state_->is_shutting_down) RequestCall();
+                      // In this order, the caller does not wait for the next one's place to be
+                      // made.
                       if (call != nullptr) state_->on_call(std::move(call));
+                      if (!state_->is_shutting_down) RequestCall();
                     });
 }
 

@@ -20,6 +20,7 @@ namespace transom {
 namespace {
 
 constexpr char kAlternatives[] = "/etc/alternatives";
+constexpr size_t kMostPackagedPrograms = 20'000;
 
 // A link cannot change unless its folder does. Nothing if that was so lately that another change
 // could leave the time as it is.
@@ -31,11 +32,10 @@ std::optional<std::string> VersionOfFolder(const std::string& folder) {
 }
 
 std::vector<std::string> ReadOutwardLinks(const std::string& folder,
-                                          const std::vector<std::string>& system,
-                                          size_t most_entries) {
+                                          const std::vector<std::string>& system) {
   std::vector<std::string> links;
   const UniqueFd dir(open(folder.c_str(), O_PATH | O_CLOEXEC));
-  for (const FolderEntry& entry : FirstEntries(folder, most_entries)) {
+  for (const FolderEntry& entry : FirstEntries(folder, kMostPackagedPrograms)) {
     if (entry.type != DT_LNK) continue;
     std::string next = AbsolutePath(ReadLinkAt(dir.get(), entry.name).value_or(""), folder);
     if (ParentOf(next) == kAlternatives) {
@@ -50,7 +50,7 @@ std::vector<std::string> ReadOutwardLinks(const std::string& folder,
 }  // namespace
 
 std::vector<std::string> OutwardLinks(const std::string& folder,
-                                      const std::vector<std::string>& system, size_t most_entries) {
+                                      const std::vector<std::string>& system) {
   struct Answer {
     std::string version;
     std::vector<std::string> links;
@@ -60,11 +60,11 @@ std::vector<std::string> OutwardLinks(const std::string& folder,
 
   const auto own = VersionOfFolder(folder);
   const auto alternatives = VersionOfFolder(kAlternatives);
-  if (!own || !alternatives) return ReadOutwardLinks(folder, system, most_entries);
+  if (!own || !alternatives) return ReadOutwardLinks(folder, system);
   const std::string version = Cat(*own, " ", *alternatives, " ", absl::StrJoin(system, ":"));
   const std::scoped_lock lock(mutex);
   Answer& answer = answers[folder];
-  if (answer.version != version) answer = {version, ReadOutwardLinks(folder, system, most_entries)};
+  if (answer.version != version) answer = {version, ReadOutwardLinks(folder, system)};
   return answer.links;
 }
 

@@ -9,6 +9,6 @@ namespace transom {
 // /usr/bin has hundreds that do not, so the answer is kept until either folder changes. For any
 // thread.
 std::vector<std::string> OutwardLinks(const std::string& folder,
-                                      const std::vector<std::string>& system, size_t most_entries);
+                                      const std::vector<std::string>& system);
 
 }  // namespace transom

@@ -251,8 +251,7 @@ class ToolchainFinder {
       AddGuessedPart(real, kOnPath);
     }
     if (IsInSystem(real) && !IsWithin(real, "/usr/local")) {
-      for (const std::string& link :
-           OutwardLinks(real, query_.shown_already, kMaxProgramsInFolder)) {
+      for (const std::string& link : OutwardLinks(real, query_.shown_already)) {
         AddProgram(link);
       }
       return;

@@ -75,6 +75,18 @@ absl::StatusOr<bool> IsEmpty(const LayeredFolder& folder) {
   return true;
 }
 
+// Names that the upper layer lacks come from one lower folder. That is this folder's own unless it
+// was renamed or made anew, and one inode tells which.
+absl::StatusOr<bool> InheritsTheRest(const Folder& folder, const std::vector<std::string>& before,
+                                     const std::vector<std::string>& upper) {
+  const auto sample = std::ranges::find_if(
+      before, [&](const std::string& name) { return !std::ranges::binary_search(upper, name); });
+  if (sample == before.end()) return false;
+  ASSIGN_OR_RETURN(const auto old_node, folder.before.files.Find(*sample));
+  ASSIGN_OR_RETURN(const auto new_node, folder.after.files.Find(*sample));
+  return old_node.exists() && old_node.IsSameInode(new_node);
+}
+
 class Exporter {
  public:
   Exporter(Reporter* reporter, SourceFacts facts) : reporter_(reporter), facts_(std::move(facts)) {}
@@ -115,27 +127,17 @@ class Exporter {
 
   absl::StatusOr<std::vector<std::string>> NamesToCompare(const Folder& folder) const {
     ASSIGN_OR_RETURN(const auto before, folder.before.files.Names());
+    if (!untouched_) {
+      ASSIGN_OR_RETURN(std::vector<std::string> upper, NamesIn(folder.upper));
+      ASSIGN_OR_RETURN(const bool inherits, InheritsTheRest(folder, before, upper));
+      if (inherits) return upper;
+    }
     ASSIGN_OR_RETURN(const auto after, folder.after.files.Names());
     std::vector<std::string> all = UnionOf(before, after);
-    if (untouched_) {
-      std::erase_if(all, [&](const std::string& name) {
-        return untouched_->contains(JoinPath(folder.path, name));
-      });
-      return all;
-    }
-    ASSIGN_OR_RETURN(const auto upper, NamesIn(folder.upper));
-    std::vector<std::string> inherited;
-    std::ranges::set_difference(after, upper, std::back_inserter(inherited));
-    // Names that the upper layer lacks come from one lower folder. That is this folder's own unless
-    // it was renamed, and one inode tells which.
-    if (!inherited.empty()) {
-      ASSIGN_OR_RETURN(const auto old_node, folder.before.files.Find(inherited[0]));
-      ASSIGN_OR_RETURN(const auto new_node, folder.after.files.Find(inherited[0]));
-      if (!old_node.IsSameInode(new_node)) inherited.clear();
-    }
-    std::vector<std::string> names;
-    std::ranges::set_difference(all, inherited, std::back_inserter(names));
-    return names;
+    std::erase_if(all, [&](const std::string& name) {
+      return untouched_ && untouched_->contains(JoinPath(folder.path, name));
+    });
+    return all;
   }
 
   absl::Status Compare(const Folder& parent, const Entry& entry) {

@@ -28,5 +28,14 @@ TEST(TextTest, CutsBetweenCharacters) {
   EXPECT_EQ(OneLine("aé€", 2), "a...");
 }
 
+TEST(TextTest, FindsABadByteAnywhereAmongAscii) {
+  for (size_t at = 0; at < 20; ++at) {
+    std::string text(20, 'a');
+    EXPECT_TRUE(IsValidUtf8(std::string(text).insert(at, "\xC3\xA9")));
+    text[at] = '\xC3';
+    EXPECT_FALSE(IsValidUtf8(text)) << at;
+  }
+}
+
 }  // namespace
 }  // namespace transom

@@ -71,7 +71,7 @@ Task<absl::Status> TakeExport(RunnerProcess* exporter) {
   const std::string blob_folder = kStage.folder + "/blobs";
   Require(RemoveTree(AT_FDCWD, blob_folder).ok(), "the last input's files are gone");
   const Blobs blobs(blob_folder);
-  ChangeBuilder builder(&kStage.taken.snapshot, kStage.taken.facts, blobs, kMaxFileBytes);
+  ChangeBuilder builder(&kStage.taken.snapshot, kStage.taken.brief.facts, blobs, kMaxFileBytes);
   runner::ExportJob job;
   job.set_max_file_bytes(kMaxFileBytes);
   job.set_max_total_bytes(4 * kMaxFileBytes);

@@ -4,12 +4,12 @@ import random
 import shutil
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from harness import wait_for
 from rows import peers
 from rows.projects import make_project, text
-from rows.rig import STOPWATCH, TRUE, interleave
+from rows.rig import STOPWATCH, TRUE, Timer, interleave
 from rows.table import Row, timed
 
 GOOGLETEST = "/usr/src/googletest/googletest"
@@ -98,11 +98,12 @@ def new_sandbox(rig):
 
 def one_shot(rig):
     project = make_project(rig.transom, 100)
+    peer = peers.working({"bubblewrap": peers.bubblewrap(rig, project)})
     # A store of its own, which no daemon keeps open.
     alone = f"TRANSOM_HOME={rig.transom.scratch / 'alone'}"
-    ours = rig.spawn("env", alone, rig.transom.program, "exec", "-C", project, "--", "true")
-    peer = peers.working({"bubblewrap": peers.bubblewrap(rig, project)})
-    samples = interleave({"ours": ours, **peer}, rounds=100)
+    with closing(Timer(rig.transom, "env", alone, STOPWATCH)) as timer:
+        step = {"spawn": [str(rig.transom.program), "exec", "-C", str(project), "--", "true"]}
+        samples = interleave({"ours": lambda count: timer.time(count, step), **peer}, rounds=100)
     yield compared("`transom exec -- true`", samples, "bubblewrap", 5)
 
 

@@ -239,9 +239,9 @@ TEST_P(OpenSandboxTest, ALiveChangeCanBeReadAfterTheSandboxHasClosed) {
             ErrorCode::kNotFound);
 }
 
-TEST_P(OpenSandboxTest, LiveChangesThatNobodyReadsAreFewAndHoldOnlyTheirBlobs) {
+TEST_P(OpenSandboxTest, LiveChangesThatNobodyReadsAreFewAndHoldNoLargeCopy) {
   const Box box = Open();
-  Shell(box, "echo new >old");
+  Shell(box, "echo new >old; echo large >.gitignore; head -c 17M /dev/zero >large");
   std::vector<LiveChange> held;
   for (int i = 0; i < 8; ++i) held.push_back(Await(box->ChangeSoFar({})).value());
   EXPECT_EQ(CodeOf(Await(box->ChangeSoFar({})).status()), ErrorCode::kOverloaded);
@@ -251,7 +251,7 @@ TEST_P(OpenSandboxTest, LiveChangesThatNobodyReadsAreFewAndHoldOnlyTheirBlobs) {
   EXPECT_EQ(ids.size(), 9);
   for (const std::string& id : ids) {
     if (id == box->record().id()) continue;
-    EXPECT_NE(faccessat(folder.get(), Cat(id, "/upper").c_str(), F_OK, 0), 0);
+    EXPECT_NE(faccessat(folder.get(), Cat(id, "/upper/large").c_str(), F_OK, 0), 0);
   }
   held.pop_back();
   EXPECT_EQ(Await(box->ChangeSoFar({})).status(), absl::OkStatus());

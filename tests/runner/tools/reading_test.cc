@@ -146,6 +146,21 @@ TEST_F(SearchTest, SaysHowManyMore) {
   EXPECT_THAT(Find("^"), HasSubstr("[At least 9800 more"));
 }
 
+TEST_F(SearchTest, GivesTheSameWithAnyNumberOfThreads) {
+  const std::string odd_ones[] = {"a\nneedle\n", "needle\r\n", "caf\xE9 needle\n",
+                                  std::string("needle\0", 7), "\xEF\xBB\xBFneedle"};
+  for (int i = 0; i < 2500; ++i) {
+    tree_.Write(Cat(i / 100, "/", i), i % 20 == 0 ? odd_ones[i / 20 % 5] : "hay\n");
+  }
+  for (const char* pattern : {"needle$", "\\Aneedle", "caf\u00e9", "hay", "absent"}) {
+    threads_ = 1;
+    const std::string alone = Find(pattern);
+    EXPECT_THAT(alone, HasSubstr(pattern == std::string("absent") ? "25 binary files" : ":"));
+    threads_ = 4;
+    EXPECT_EQ(Find(pattern), alone) << pattern;
+  }
+}
+
 TEST_F(SearchTest, ExplainsABadPattern) {
   EXPECT_THAT(Find("f(x"), FailsWith("missing ): f(x"));
   EXPECT_THAT(Find("a(?=b)"), FailsWith("lookaround"));

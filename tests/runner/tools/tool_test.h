@@ -22,7 +22,7 @@ class ToolTest : public testing::Test {
  protected:
   std::string Call(ToolCall call) const {
     call.set_output_limit(output_limit_);
-    const ToolResult result = RunFileTool(tree_.path(), call);
+    const ToolResult result = RunFileTool(tree_.path(), call, threads_);
     EXPECT_TRUE(IsValidUtf8(result.text()));
     EXPECT_LE(result.text().size(), output_limit_);
     return (result.is_error() ? "error: " : "") + result.text();
@@ -101,6 +101,7 @@ class ToolTest : public testing::Test {
   }
 
   ScratchFolder tree_;
+  size_t threads_ = 1;
   size_t output_limit_ = size_t{64} << 10;
 };
 
