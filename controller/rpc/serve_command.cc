@@ -13,7 +13,6 @@
 #include "controller/rpc/daemon_log.h"
 #include "controller/rpc/serving.h"
 #include "controller/rpc/stdin_watch.h"
-#include "controller/store/log_mover.h"
 
 namespace transom::cli {
 namespace {
@@ -80,7 +79,6 @@ absl::Status Serve(const Session& session) {
   if (const std::string& notice = broker->store().upgrade_notice(); !notice.empty()) {
     Log(LogLevel::kWarning, "store_upgraded", JsonFields().Text("message", notice));
   }
-  const LogMover log_mover(&broker->store().database());
   ASSIGN_OR_RETURN(const auto daemon,
                    Daemon::Open(io.get_executor(), broker.get(), settings.daemon));
   Serving serving(io.get_executor(), daemon.get(), std::move(settings));

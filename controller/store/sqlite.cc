@@ -111,23 +111,6 @@ absl::Status Database::Transact(const std::function<absl::Status()>& work) const
 
 bool Database::InTransaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
 
-void Database::MoveLog() const {
-  sqlite3_wal_checkpoint_v2(connection_.get(), nullptr, SQLITE_CHECKPOINT_PASSIVE, nullptr,
-                            nullptr);
-}
-
-void Database::AfterEachCommit(std::function<void(int pages)> listener) const {
-  constexpr int kDefaultPages = 1000;
-  sqlite3_wal_autocheckpoint(connection_.get(), kDefaultPages);
-  if (listener == nullptr) return;
-  after_commit_ = std::make_unique<std::function<void(int)>>(std::move(listener));
-  const auto call = [](void* function, sqlite3* /*connection*/, const char* /*name*/, int pages) {
-    (*static_cast<std::function<void(int)>*>(function))(pages);
-    return SQLITE_OK;
-  };
-  sqlite3_wal_hook(connection_.get(), call, after_commit_.get());
-}
-
 bool Database::EmptyLog() const {
   // Writers wait while this waits for readers.
   sqlite3_busy_timeout(connection_.get(), 2'000);

@@ -52,10 +52,6 @@ class Database {
   // Moves the write-ahead log into the database and cuts it to nothing. False if a reader or a full
   // disk prevents that.
   bool EmptyLog() const;
-  // Moves as much of the log as it can without waiting for anyone.
-  void MoveLog() const;
-  // `listener` gets the log's length in pages, and takes over moving it. Null gives that back.
-  void AfterEachCommit(std::function<void(int pages)> listener) const;
 
  private:
   Database(sqlite3* connection, std::string path);
@@ -64,7 +60,6 @@ class Database {
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
   std::string path_;
-  mutable std::unique_ptr<std::function<void(int)>> after_commit_;
   mutable std::map<std::string, std::shared_ptr<sqlite3_stmt>, std::less<>> prepared_;
 };
 

@@ -14,6 +14,7 @@ from rows.table import Row
 IDLE = 1000
 IDLE_SECONDS = 10
 NEEDS_ROOT = "only root can read this of a process that is not dumpable"
+NO_CGROUPS = "Transom can make none here"
 IS_ROOT = os.geteuid() == 0
 
 
@@ -39,7 +40,8 @@ def idle_sandboxes(rig):
     start = usage.cpu_seconds(everyone)
     time.sleep(IDLE_SECONDS)
     share = 100 * (usage.cpu_seconds(everyone) - start) / IDLE_SECONDS
-    yield Row(f"{measure}: CPU of all", share, "% of a core", at_most=0.1)
+    skipped = "" if start else "this kernel has no schedstat"
+    yield Row(f"{measure}: CPU of all", share, "% of a core", at_most=0.1, skipped=skipped)
     with new_rig(rig.transom.program) as quiet:
         alone = quiet.execute(TRUE, sandbox_id=quiet.open(make_project(quiet.transom, 100)).id)
         contenders = {"ours": (rig.execute(TRUE, sandbox_id=box.id), 100), "with none": (alone, 100)}
@@ -94,7 +96,7 @@ def growth(measure, before, after):
     yield Row(f"{measure}: memory", after["memory"], "MB", "a tenth", before["memory"], 1.1)
     for name in ("descriptors", "mounts", "cgroups", "processes"):
         if after[name] is None:
-            yield Row(f"{measure}: more {name}", skipped=NEEDS_ROOT)
+            yield Row(f"{measure}: more {name}", skipped=NO_CGROUPS if name == "cgroups" else NEEDS_ROOT)
         else:
             yield Row(f"{measure}: more {name}", after[name] - before[name], at_most=0)
 

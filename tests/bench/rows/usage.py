@@ -3,14 +3,11 @@
 from contextlib import suppress
 from pathlib import Path
 
+from processes import descendants
+
 
 def family(pid):
-    pids = [pid]
-    for parent in pids:
-        with suppress(FileNotFoundError, ProcessLookupError):
-            for children in Path(f"/proc/{parent}/task").glob("*/children"):
-                pids += map(int, children.read_text().split())
-    return pids
+    return [pid, *descendants(pid)]
 
 
 def field(file, name):
@@ -33,6 +30,7 @@ def kernel_megabytes():
 
 
 def cpu_seconds(pids):
+    """0 on a kernel that keeps no such count."""
     tasks = (file for pid in pids for file in Path(f"/proc/{pid}/task").glob("*/schedstat"))
     return sum(int(file.read_text().split()[0]) for file in tasks) / 1e9
 
@@ -51,6 +49,6 @@ def mounts(pids):
 
 
 def cgroups(store):
-    """Those of the runs that `store` has had."""
+    """Those of the runs that `store` has had. None, if even an open sandbox has none."""
     runs = {f"transom-{run.name}" for run in (store / "runs").iterdir()}
-    return sum(folder.name in runs for folder in Path("/sys/fs/cgroup").rglob("transom-*"))
+    return sum(folder.name in runs for folder in Path("/sys/fs/cgroup").rglob("transom-*")) or None

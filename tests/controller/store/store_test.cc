@@ -1,13 +1,11 @@
+#include "controller/store/store.h"
+
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
-#include <filesystem>
-
 #include "controller/store/formats.h"
-#include "controller/store/log_mover.h"
 #include "controller/store/run_terms.h"
 #include "controller/store/state_folder.h"
-#include "controller/store/store.h"
 #include "tests/scratch_folder.h"
 
 namespace transom {
@@ -111,19 +109,6 @@ TEST_F(StoreTest, LeavesAFileThatIsNotAStoreAsItIs) {
   scratch_.Write("store.db", junk);
   EXPECT_THAT(std::string(Open().status().message()), HasSubstr("TRANSOM_HOME"));
   EXPECT_EQ(scratch_.Read("store.db"), junk);
-}
-
-TEST_F(StoreTest, TheLogStaysShortUnderSteadyWritesThatAnotherThreadMoves) {
-  const Store store = Open().value();
-  const std::string body(200'000, 'x');
-  {
-    const LogMover mover(&store.database());
-    for (int i = 0; i < 400; ++i) {
-      ASSERT_EQ(store.Append("run", Store::Part::kCall, body), absl::OkStatus());
-    }
-  }
-  EXPECT_LT(std::filesystem::file_size(scratch_.PathOf("store.db-wal")), 40'000'000);
-  EXPECT_EQ(Open()->CountParts("run", Store::Part::kCall).value(), 400);
 }
 
 }  // namespace
