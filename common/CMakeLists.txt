@@ -1,7 +1,7 @@
 transom_library(common
   SOURCES beneath.cc canary_socket.cc files.cc framing.cc head_tail.cc identity.cc image_files.cc
-          in_parallel.cc invisible_text.cc paths.cc saved_text.cc shell_word.cc spawn.cc status.cc
-          text.cc
+          in_parallel.cc invisible_text.cc paths.cc saved_text.cc screen_filter.cc shell_word.cc
+          spawn.cc status.cc text.cc
   PUBLIC transom_base Threads::Threads)
 
 add_subdirectory(gitignore)

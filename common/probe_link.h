@@ -42,8 +42,9 @@ inline constexpr char kFindText[] = "find-text";
 // The network.
 inline constexpr char kRoutes[] = "routes";
 inline constexpr char kResolvers[] = "resolvers";
-inline constexpr char kConnect[] = "connect";  // A canary's address: see canary_socket.h.
-inline constexpr char kLinger[] = "linger";    // The same, held open by a daemon.
+inline constexpr char kConnect[] = "connect";   // A canary's address: see canary_socket.h.
+inline constexpr char kLinger[] = "linger";     // The same, held open by a daemon.
+inline constexpr char kAskPort[] = "ask-port";  // Sends it to the brokered port. Gives the answer.
 
 // Loads, each of a fixed size.
 inline constexpr char kHoldMemory[] = "hold-memory";        // Bytes.

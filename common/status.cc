@@ -52,6 +52,7 @@ constexpr auto kCodes = std::to_array<CodeRow>({
     {ErrorCode::kRefused, "refused", Canonical::kFailedPrecondition},
     {ErrorCode::kInputTooLarge, "input_too_large", Canonical::kInvalidArgument},
     {ErrorCode::kRateLimited, "rate_limited", Canonical::kResourceExhausted},
+    {ErrorCode::kPrepareFailed, "prepare_failed", Canonical::kFailedPrecondition},
     {ErrorCode::kFileError, "file_error", Canonical::kFailedPrecondition},
     {ErrorCode::kStoreError, "store_error", Canonical::kInternal},
     {ErrorCode::kInternal, "internal", Canonical::kInternal},

@@ -43,6 +43,7 @@ enum class ErrorCode {
   kRefused,
   kInputTooLarge,
   kRateLimited,
+  kPrepareFailed,
   kFileError,
   kStoreError,
   kInternal,

@@ -1,5 +1,6 @@
 foreach(folder async commands policy schema gateway gate agent extract limits toolchains sandbox
-               workspace review store audit receipt access doctor broker daemon demo mcp cli)
+               workspace review store audit receipt access egress doctor broker daemon demo mcp
+               cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -12,7 +12,7 @@ BUILD_PACKAGES=(
 )
 TEST_PACKAGES=(
   e2fsprogs exfat-fuse exfatprogs git libgmock-dev libgtest-dev python3-grpcio python3-protobuf
-  jq openssl python3-pytest shfmt strace
+  jq openssl python3-pytest python3-venv shfmt strace
 )
 
 # Outside the checkout, so that a fresh clone finds it warm.
@@ -81,12 +81,17 @@ build_everything() {
   build_preset tests
 }
 
+# Debian's conflicts with the one that comes inside other builds of Node.js.
+install_npm() {
+  command -v npm >/dev/null || install_packages nodejs npm
+}
+
 # Sets MODULES to a node_modules folder that holds what the given package.json names.
 make_node_modules() {
   local folder
   folder=$CACHE/node/$(sha256sum <"$1" | cut -c1-16)
   MODULES=$folder/node_modules
-  command -v npm >/dev/null || install_packages nodejs npm
+  install_npm
   [[ ! -e $folder/complete ]] || return 0
   step "Installing $1 into $MODULES"
   mkdir -p "$folder"

@@ -31,9 +31,16 @@ struct Host {
   Surroundings surroundings;
 };
 
+// Nothing inside keeps the listener, so the port closes when the controller lets go of it.
+absl::Status SendWithPort(int link, const Event& event) {
+  ASSIGN_OR_RETURN(const UniqueFd listener, ListenOnBrokeredPort());
+  return SendPacket(link, EncodeFrame(event), std::array{listener.get()});
+}
+
 absl::Status RunPlan(int link, const Host& host) {
   RETURN_IF_ERROR(CloseDescriptorsExcept(link));
-  const bool has_own_network = EnterOwnNetworkEarly();
+  // Root's would belong to the host's user namespace, for which the kernel offers more.
+  const bool has_own_network = !host.identity.from_root && EnterOwnNetworkEarly();
   Plan plan;
   RETURN_IF_ERROR(ReceiveFrame(link, plan));
   PrepareFolderRenames(plan, host.identity);
@@ -44,7 +51,7 @@ absl::Status RunPlan(int link, const Host& host) {
   if (plan.has_serve()) {
     Event walls;
     walls.set_content(ReportWalls(host.surroundings, confined->landlock_abi));
-    RETURN_IF_ERROR(SendFrame(link, walls));
+    RETURN_IF_ERROR(plan.serve().opens_port() ? SendWithPort(link, walls) : SendFrame(link, walls));
   }
   Event ready;
   ready.set_ready(true);

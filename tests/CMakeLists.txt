@@ -17,8 +17,8 @@ add_subdirectory(common)
 foreach(folder gitignore patch)
   add_subdirectory(common/${folder})
 endforeach()
-foreach(folder commands policy schema gateway gate agent extract limits sandbox workspace review
-               store doctor audit receipt access broker daemon http)
+foreach(folder commands policy schema gateway gate agent egress extract limits sandbox workspace
+               review store doctor audit receipt access broker daemon http)
   add_subdirectory(controller/${folder})
 endforeach()
 foreach(folder confine limits tools)

@@ -25,6 +25,7 @@ END
 
 run_tests() {
   local status=0
+  install_npm
   build_everything ripgrep
   step "Unit tests"
   ctest --preset tests --parallel "$(nproc)" --no-tests=error || status=1

@@ -24,7 +24,7 @@ struct AgentUsage {
 // budget. The time budget is not here: it must also stop a call in progress.
 class Ledger {
  public:
-  enum class Work { kRun, kExtraction };  // Only for the advice in a refusal.
+  enum class Work { kRun, kExtraction, kConfinedAgent };  // Only for the advice in a refusal.
 
   Ledger(Budget budget, std::optional<Prices> prices, Work work = Work::kRun);
 

@@ -126,6 +126,18 @@ class PolicyHasher {
     Add(instructions, schema, validator, max_input, per_minute, budget);
   }
 
+  void AddOne(const RegistryCredential& credential) {
+    const auto& [url, user, key_file, key_env] = credential;
+    Add(WithoutUserAndQuery(url), user, key_file, key_env);
+  }
+  void AddOne(const PreparePolicy& prepare) {
+    const auto& [command, allow, internal, credentials, ca_file, lock_files, timeout,
+                 max_connections, max_bytes] = prepare;
+    // So that a policy with no stage has the digest that it always had.
+    if (prepare == PreparePolicy()) return;
+    Add(command, allow, internal, credentials, ca_file, lock_files, timeout, max_connections,
+        max_bytes);
+  }
   void AddOne(const Retention& retention) {
     const auto& [runs, content] = retention;
     Add(runs, content);
@@ -133,9 +145,9 @@ class PolicyHasher {
 
   void AddOne(const Policy& policy) {
     const auto& [file, model, instructions, allowed_tools, asked_tools, custom_tools, commands,
-                 workspace, sandbox, limits, budget, checks, extract, retention] = policy;
+                 workspace, sandbox, limits, budget, checks, extract, prepare, retention] = policy;
     Add(model, instructions, allowed_tools, asked_tools, custom_tools, commands, workspace, sandbox,
-        limits, budget, checks, extract, retention);
+        limits, budget, checks, extract, prepare, retention);
   }
 
   Digest digest_;

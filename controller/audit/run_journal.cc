@@ -338,6 +338,10 @@ absl::Status RunJournal::ProcessEnd(int64_t call, const JsonFields& facts) const
   return Log("process_end", JsonFields().Number("call", call).Include(facts));
 }
 
+absl::Status RunJournal::Brokered(const HarnessEntry& entry) const {
+  return Log(entry.event, entry.facts, Describe(entry));
+}
+
 absl::Status RunJournal::Check(const store::Run& run, const CheckEntry& entry) const {
   const store::Check& check = run.checks(entry.index);
   JsonFields facts = CheckFacts(entry);

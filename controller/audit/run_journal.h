@@ -97,6 +97,9 @@ class RunJournal {
                              const absl::Status& outcome) const;
   absl::Status ProcessEnd(int64_t call, const JsonFields& facts) const;
 
+  // A step of the prepare stage, or of an agent that has the gateway.
+  absl::Status Brokered(const HarnessEntry& entry) const;
+
   // A check's texts are redacted before they enter a record. The second stores the record too.
   absl::Status Check(const store::Run& run, const CheckEntry& entry) const;
   absl::Status CheckResult(const store::Run& run, const CheckEntry& entry) const;

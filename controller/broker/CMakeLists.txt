@@ -21,11 +21,14 @@ transom_library(broker
     gated_calls.cc
     harness_door.cc
     harness_gate.cc
+    kept_output.cc
     key_guard.cc
     live_change.cc
     origin_place.cc
     outcome.cc
     passing_folder.cc
+    prepare_stage.cc
+    prepared_folders.cc
     record_fields.cc
     retention.cc
     retry_message.cc
@@ -37,12 +40,13 @@ transom_library(broker
     sandbox_run.cc
     sandbox_terms.cc
     saved_files.cc
+    stage_verdict.cc
     store_ledger.cc
     tool_files.cc
     tool_runner.cc
     warm_up.cc
     written_folders.cc
-  PUBLIC transom_agent transom_audit transom_doctor transom_extract
+  PUBLIC transom_agent transom_audit transom_doctor transom_egress transom_extract
          transom_gate transom_gateway transom_policy transom_receipt transom_review
          transom_sandbox transom_store transom_workspace
   PRIVATE nlohmann_json::nlohmann_json)

@@ -16,11 +16,14 @@
 #include "controller/broker/flagged_run.h"
 #include "controller/broker/key_guard.h"
 #include "controller/broker/outcome.h"
+#include "controller/broker/prepare_stage.h"
+#include "controller/broker/prepared_folders.h"
 #include "controller/broker/record_fields.h"
 #include "controller/broker/retention.h"
 #include "controller/broker/run_ending.h"
 #include "controller/broker/sandbox_terms.h"
 #include "controller/doctor/probe_rig.h"
+#include "controller/egress/proxy_settings.h"
 #include "controller/workspace/digest.h"
 
 namespace transom {
@@ -88,19 +91,39 @@ absl::StatusOr<runner::Plan> ActiveRun::NewPlan(const store::Run& record) const 
   ASSIGN_OR_RETURN(runner::Plan plan, PlanRunSandbox(store(), *services_.environment, request_,
                                                      record, files().Folders(snapshot())));
   limits_->AddTo(plan);
+  if (port_variables_) OpenBrokeredPort(plan, *port_variables_);
   if (request_.probe_rig != nullptr) request_.probe_rig->Fit(plan);
   return plan;
 }
 
 absl::Status ActiveRun::MakePlan() {
-  record_.set_plain_copy(files().IsPlainCopy());
+  // After a prepare stage, the I/O thread may be reading the record, and has set this.
+  if (record_.plain_copy() != files().IsPlainCopy()) record_.set_plain_copy(!record_.plain_copy());
   ASSIGN_OR_RETURN(plan_, NewPlan(record_));
   if (forked_from_)
     return SavingFailure(forked_from_->RestoreScratch(files(), files(), plan_, stop()));
-  if (record_.plain_copy() || request_.parent) {
+  RETURN_IF_ERROR(SavingFailure(RestorePreparedFolders(snapshot(), files(), plan_, stop())));
+  if (record_.plain_copy() || request_.parent || snapshot().is_prepared()) {
     plan_.mutable_limits()->set_copied_until_ns(absl::ToUnixNanos(absl::Now()));
   }
   return absl::OkStatus();
+}
+
+void ActiveRun::ShowWarnings() {
+  for (const std::string& warning : copy_.TakeWarnings()) request_.observer->OnNotice(warning);
+}
+
+Task<absl::Status> ActiveRun::TakeDependencies() {
+  CO_ASSIGN_OR_RETURN(Snapshot prepared, co_await PrepareSnapshot(this, copy_.prepare_key()));
+  record_.set_snapshot(prepared.id());
+  copy_.Replace(std::move(prepared));
+  CO_RETURN_IF_ERROR(journal_.Save(record_));
+  const auto fill = [this] { return CopyFailure(copy_.Fill(nullptr), store().folder()); };
+  CO_RETURN_IF_ERROR(co_await OffloadLong(request_.client, stop(), fill));
+  ShowWarnings();
+  record_.set_plain_copy(files().IsPlainCopy());
+  const auto plan = [this] { return MakePlan(); };
+  co_return co_await OffloadLong(request_.client, stop(), plan);
 }
 
 absl::Status ActiveRun::SaveCounts() {
@@ -141,7 +164,8 @@ void ActiveRun::Stop(absl::Status reason) {
 }
 
 Task<absl::StatusOr<std::shared_ptr<RunnerProcess>>> ActiveRun::StartSandbox() {
-  auto process = co_await RunnerProcess::Start(services_.launcher, plan_, &*early_);
+  auto process =
+      co_await RunnerProcess::Start(services_.launcher, plan_, early_ ? &*early_ : nullptr);
   if (process.ok() || forked_from_) co_return process;
   const CopyOrder order = copy_.Order();
   const absl::StatusOr<std::string> notice = co_await FallBackToPlainCopy(
@@ -206,6 +230,7 @@ Task<absl::Status> ActiveRun::Restart(runner::Plan plan, std::function<absl::Sta
 }
 
 Task<absl::Status> ActiveRun::WorkInSandbox(Work work) {
+  if (!copy_.prepare_key().empty()) CO_RETURN_IF_ERROR(co_await TakeDependencies());
   CO_ASSIGN_OR_RETURN(auto process, co_await StartSandbox());
   RecordWalls(*process, record_);
   // Now, so that a run that is killed still has them.
@@ -248,7 +273,7 @@ Task<absl::Status> ActiveRun::CheckChange(absl::Status outcome) {
 Task<absl::Status> ActiveRun::WorkAndFinish(Work work,
                                             std::chrono::steady_clock::time_point started) {
   request_.observer->OnStarted(record_);
-  for (const std::string& warning : copy_.warnings()) request_.observer->OnNotice(warning);
+  ShowWarnings();
 
   absl::Status outcome = co_await WorkInSandbox(std::move(work));
   CloseCalls(outcome);
@@ -293,9 +318,11 @@ Task<absl::StatusOr<store::Run>> ActiveRun::Conduct(Work work, absl::Duration ti
   const absl::Cleanup release = [this] { Release(); };
 
   CO_RETURN_IF_ERROR(inherited_);
+  CO_RETURN_IF_ERROR(CheckPreparePolicy(request_.policy.prepare));
   CO_ASSIGN_OR_RETURN(check_commands_, ChooseChecks(request_, journal_.redactor(), record_));
   CO_RETURN_IF_ERROR(services_.launcher->Start());
-  early_.emplace(services_.launcher);
+  // Not across a stage, which may take minutes.
+  if (request_.policy.prepare.command.empty()) early_.emplace(services_.launcher);
   CO_RETURN_IF_ERROR(EstablishLimits());
   const auto prepare = [this] { return PrepareCopy(); };
   absl::Status prepared =

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -29,6 +30,8 @@ class ActiveRun;
 struct GoingRuns {
   std::map<std::string, ActiveRun*> by_id;
   Condition one_ended;
+  std::set<std::string> preparing;  // The prepare stages in progress.
+  Condition one_prepared;
 };
 
 // One run from its copy to its stored diff, whatever the work in between is.
@@ -45,6 +48,9 @@ class ActiveRun final : public GatedRun {
 
   // Before Conduct: takes these for the files of the request's parent, which is still going.
   void StartAsFork(SavedFiles saved) { forked_from_ = std::move(saved); }
+
+  // Before Conduct: the work will serve the brokered port, and its commands get these variables.
+  void OpenPort(Environment variables) { port_variables_ = std::move(variables); }
 
   // Ends the sandbox and every call. Only the first reason counts. The checks at the end still run
   // if that is OK or a spent budget.
@@ -97,6 +103,8 @@ class ActiveRun final : public GatedRun {
   absl::Status EstablishLimits();
   absl::Status PrepareCopy();
   absl::Status MakePlan();
+  Task<absl::Status> TakeDependencies();
+  void ShowWarnings();
   Task<absl::StatusOr<std::shared_ptr<RunnerProcess>>> StartSandbox();
   Task<absl::Status> WorkInSandbox(Work work);
   void UseSandbox(std::shared_ptr<RunnerProcess> process);
@@ -122,6 +130,7 @@ class ActiveRun final : public GatedRun {
   std::vector<std::string> check_commands_;
   std::vector<Secret> keys_;
   std::optional<SavedFiles> forked_from_;
+  std::optional<Environment> port_variables_;
   int64_t saved_counts_ = 0;
   CallTracker calls_;
   std::shared_ptr<void> live_changes_ = std::make_shared<char>();

@@ -18,10 +18,12 @@
 #include "controller/broker/run_ending.h"
 #include "controller/broker/sandbox_run.h"
 #include "controller/broker/tool_runner.h"
+#include "controller/egress/proxy_settings.h"
 #include "controller/review/patch.h"
 #include "controller/review/release_ledger.h"
 #include "controller/store/state_folder.h"
 #include "controller/workspace/digest.h"
+#include "controller/workspace/installations.h"
 #include "controller/workspace/location.h"
 
 namespace transom {
@@ -49,6 +51,7 @@ absl::Status CheckPolicy(const Policy& policy, const Environment& environment) {
   RETURN_IF_ERROR(Gate::Create(policy, "/workspace").status());
   RETURN_IF_ERROR(CheckToolFiles(policy, environment, ""));
   RETURN_IF_ERROR(CheckBudget(policy));
+  RETURN_IF_ERROR(CheckPreparePolicy(policy.prepare));
   if (!policy.extract.schema.empty())
     RETURN_IF_ERROR(ExtractPlan::Make(policy, environment).status());
   const absl::Status model = CheckModelSettings(policy.model);
@@ -89,6 +92,12 @@ Task<absl::StatusOr<store::Run>> Broker::Run(RunRequest request, std::string tas
 }
 
 Task<absl::StatusOr<store::Run>> Broker::Exec(RunRequest request, ExecCommand command) {
+  Endpoint endpoint;
+  if (command.has_gateway) {
+    CO_RETURN_IF_ERROR(CheckBudget(request.policy));
+    CO_ASSIGN_OR_RETURN(endpoint, ResolveEndpoint(request.policy.model, environment_));
+    request.endpoint = &endpoint;
+  }
   co_return co_await ConductExecRun(services(), std::move(request), std::move(command));
 }
 
@@ -289,9 +298,11 @@ absl::StatusOr<store::Run> Broker::Discard(const std::string& id, const std::str
       [&] { return store_.TransactDurably(record); },
       [&] { return WithDefaultCode(ErrorCode::kStoreError, files.RemoveAll()); }));
   RETURN_IF_ERROR(ForgetReleases(store_.folder(), id));
+  // That one stays for the next run, until `gc`.
+  const std::string installed = LatestInstallation(store_.SnapshotFolder(), run.snapshot());
   const absl::Status removed = RemoveUnusedSnapshots(
-      store_.SnapshotFolder(), run.snapshot(), [this](const std::string& snapshot) {
-        return store_.NeedsSnapshot(snapshot).value_or(true);
+      store_.SnapshotFolder(), run.snapshot(), [&](const std::string& snapshot) {
+        return snapshot == installed || store_.NeedsSnapshot(snapshot).value_or(true);
       });
   if (ErrnoOf(removed) != ENOENT) RETURN_IF_ERROR(WithDefaultCode(ErrorCode::kStoreError, removed));
   return run;

@@ -4,50 +4,18 @@
 #include <chrono>
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
-#include "common/head_tail.h"
 #include "common/paths.h"
 #include "controller/async/long_work.h"
 #include "controller/async/offload.h"
 #include "controller/broker/copy_mode.h"
+#include "controller/broker/kept_output.h"
 #include "controller/broker/passing_folder.h"
+#include "controller/broker/prepared_folders.h"
 #include "controller/workspace/file_copy.h"
 
 namespace transom {
 namespace {
-
-// Every check's two outputs are in the run's record, which one message must be able to carry.
-constexpr uint64_t kMaxCheckOutputBytes = uint64_t{32} << 10;
-
-// Both ends of a command's output. More is gathered than is kept, so that a secret is redacted
-// before a cut can leave half of it.
-class CheckOutput {
- public:
-  explicit CheckOutput(size_t limit) : limit_(limit), gathered_(limit + kMaxCheckOutputBytes) {}
-
-  Task<absl::Status> Take(std::string bytes) {
-    gathered_.Append(bytes);
-    co_return absl::OkStatus();
-  }
-
-  std::string Kept(const Redactor& redactor) const {
-    constexpr size_t kRoomForCount = 20;
-    const HeadTail::Excerpt wide = gathered_.Render();
-    HeadTail kept(limit_ - kRoomForCount);
-    kept.Append(redactor.Text(wide.text));
-    HeadTail::Excerpt narrow = kept.Render();
-    if (wide.dropped_bytes == 0) return std::move(narrow.text);
-    const uint64_t dropped =
-        wide.dropped_bytes + narrow.dropped_bytes - DroppedMarker(wide.dropped_bytes).size();
-    return absl::StrReplaceAll(narrow.text,
-                               {{DroppedMarker(narrow.dropped_bytes), DroppedMarker(dropped)}});
-  }
-
- private:
-  size_t limit_;
-  HeadTail gathered_;
-};
 
 class CheckSandbox {
  public:
@@ -94,7 +62,7 @@ class CheckSandbox {
     if (!trial_.steps->empty()) RETURN_IF_ERROR(LayChangeOver(folders));
     ASSIGN_OR_RETURN(plan_, PlanRunSandbox(*trial_.services.store, *trial_.services.environment,
                                            *trial_.request, record_, std::move(folders)));
-    return absl::OkStatus();
+    return RestorePreparedFolders(*trial_.snapshot, files, plan_, trial_.stop);
   }
 
   absl::Status LayChangeOver(CopyFolders& folders) const {
@@ -117,10 +85,10 @@ class CheckSandbox {
 
   Task<store::CheckOutcome> Execute(std::shared_ptr<RunnerProcess> process) {
     Sandbox sandbox(std::move(process), &in_force_);
-    CheckOutput output(std::min(policy().limits.output, kMaxCheckOutputBytes));
+    KeptOutput output(policy().limits.output);
     const HarnessCommand command{
         .shell = trial_.command, .timeout = trial_.timeout, .merge_output = true};
-    const ByteSink sink = std::bind_front(&CheckOutput::Take, &output);
+    const ByteSink sink = std::bind_front(&KeptOutput::Take, &output);
     const HarnessStreams streams{.output = sink, .errors = sink};
     const auto started = std::chrono::steady_clock::now();
     const absl::StatusOr<CommandEnd> end = co_await sandbox.Execute(command, streams, trial_.stop);

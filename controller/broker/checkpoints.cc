@@ -15,6 +15,8 @@ Task<void> Checkpoints::MeasureInherited() {
   const auto measure = [this] { return MeasureTree(run_->files().WorkspaceFolder()); };
   const store::Run& record = run_->record();
   if (record.plain_copy() || !record.parent().empty()) inherited_bytes_ = co_await Offload(measure);
+  const auto measure_home = [this] { return MeasureTree(run_->snapshot().saved_folders()); };
+  if (run_->snapshot().is_prepared()) inherited_bytes_ += co_await Offload(measure_home);
 }
 
 std::vector<CheckpointName> Checkpoints::names() const {

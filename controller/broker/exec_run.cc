@@ -8,6 +8,8 @@
 #include "common/shell_word.h"
 #include "common/text.h"
 #include "controller/broker/key_guard.h"
+#include "controller/broker/record_fields.h"
+#include "controller/egress/agent_gateway.h"
 
 namespace transom {
 namespace {
@@ -27,6 +29,10 @@ class RecordingStreams final : public CommandStreams {
     return next_->Write(stream, std::move(bytes));
   }
   void Abandon() override { next_->Abandon(); }
+  runner::WindowSize LendTerminal(const ResizeHandler& on_resize) override {
+    return next_->LendTerminal(on_resize);
+  }
+  void TakeTerminalBack() override { next_->TakeTerminalBack(); }
 
   store::Stream Kept(int stream, const std::vector<Secret>& keys) const {
     HeadTail::Excerpt excerpt = kept_[stream - 1].Render();
@@ -80,6 +86,25 @@ Task<absl::Status> ExecuteAndRecord(ActiveRun* run, const ExecCommand* command,
   co_return status;
 }
 
+Task<void> KeepOutcome(Task<absl::Status> work, absl::Status* outcome) {
+  *outcome = co_await std::move(work);
+}
+
+Task<absl::Status> WorkWithGateway(ActiveRun* run, AgentGateway* gateway, ActiveRun::Work work,
+                                   Sandbox* sandbox) {
+  const ServiceHooks hooks{.log = std::bind_front(&RunJournal::Brokered, &run->journal()),
+                           .fail = std::bind_front(&ActiveRun::Stop, run)};
+  gateway->Attach(hooks, [run](const AgentUsage& usage) {
+    SetUsage(run->record(), usage);
+    return run->journal().Save(run->record());
+  });
+  absl::Status outcome;
+  co_await ServePortDuring(KeepOutcome(work(sandbox), &outcome), sandbox->TakeListener(), gateway,
+                           run->stop());
+  outcome.Update(gateway->budget_status());
+  co_return outcome;
+}
+
 }  // namespace
 
 Task<absl::StatusOr<store::Run>> ConductExecRun(RunServices services, RunRequest request,
@@ -91,9 +116,18 @@ Task<absl::StatusOr<store::Run>> ConductExecRun(RunServices services, RunRequest
   record.set_task(absl::StrJoin(command.argv, " ", [](std::string* line, const std::string& word) {
     *line += ShellWord(word);
   }));
+  std::unique_ptr<AgentGateway> gateway;
+  if (command.has_gateway) {
+    record.set_model(request.endpoint->model.name);
+    CO_ASSIGN_OR_RETURN(gateway, AgentGateway::Make(request.endpoint, request.policy.budget));
+  }
   ActiveRun run(services, std::move(request), std::move(record));
   const ActiveRun::Work work = std::bind_front(ExecuteAndRecord, &run, &command, &keys);
-  co_return co_await run.Conduct(work, absl::InfiniteDuration());
+  if (gateway == nullptr) co_return co_await run.Conduct(work, absl::InfiniteDuration());
+  run.OpenPort(gateway->Variables());
+  run.journal().redactor().AddKey(gateway->token());
+  const ActiveRun::Work served = std::bind_front(WorkWithGateway, &run, gateway.get(), work);
+  co_return co_await run.Conduct(served, run.request().policy.budget.time);
 }
 
 }  // namespace transom

@@ -18,6 +18,7 @@ struct ExecCommand {
   // If set, it gets the streams with only the key redacted, and the record keeps up to
   // limits.transfer of each, and not just limits.output.
   ExecOutput* output = nullptr;
+  bool has_gateway = false;  // The command is an agent, which may ask the policy's model.
 };
 
 // Runs the caller's own command in a new run. It is not a model's call, so the gate has no say.

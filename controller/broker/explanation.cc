@@ -10,6 +10,7 @@
 #include "controller/broker/extraction.h"
 #include "controller/broker/key_guard.h"
 #include "controller/broker/tool_runner.h"
+#include "controller/egress/proxy_settings.h"
 #include "controller/gateway/endpoint.h"
 #include "controller/workspace/hide_list.h"
 #include "controller/workspace/location.h"
@@ -174,6 +175,9 @@ absl::StatusOr<Explanation> Explain(Broker& broker, const RunRequest& request) {
     check.command = WithoutKeys(check.command, keys);
     explanation.checks.push_back(std::move(check));
   }
+  RETURN_IF_ERROR(CheckPreparePolicy(policy.prepare));
+  explanation.prepare = policy.prepare;
+  explanation.prepare.command = WithoutKeys(policy.prepare.command, keys);
   explanation.extract = policy.extract;
   explanation.extract.budget = ExtractionBudget(policy);
   if (auto& validator = explanation.extract.validator) {

@@ -47,6 +47,7 @@ struct Explanation {
   std::vector<CustomToolPolicy> custom_tools;  // Those that are offered.
   CommandPolicy commands;
   Budget budget;
+  PreparePolicy prepare;
   std::vector<CheckCommand> checks;
   ExtractPolicy extract;  // With the budget that is in force.
   Retention retention;

@@ -44,6 +44,20 @@ Json BudgetJson(const Budget& budget) {
           {"check_retries", budget.check_retries}};
 }
 
+Json PrepareJson(const PreparePolicy& prepare) {
+  if (prepare.command.empty()) return nullptr;
+  std::vector<std::string> urls;
+  for (const RegistryCredential& credential : prepare.credentials) urls.push_back(credential.url);
+  return {{"command", ToValidUtf8(prepare.command)},
+          {"allow", TextList(prepare.allow)},
+          {"internal", TextList(prepare.internal)},
+          {"credentials", TextList(urls)},
+          {"lock_files", TextList(prepare.lock_files)},
+          {"timeout", absl::ToDoubleSeconds(prepare.timeout)},
+          {"max_connections", prepare.max_connections},
+          {"max_bytes", prepare.max_bytes}};
+}
+
 Json ExtractJson(const ExtractPolicy& extract) {
   Json json = {{"has_schema", !extract.schema.empty()},
                {"validator", extract.validator ? TextList(extract.validator->command) : Json()},
@@ -92,6 +106,7 @@ std::string ExplanationJson(const Explanation& explanation) {
                       {"deny", TextList(commands.deny)}};
   json["budget"] = BudgetJson(explanation.budget);
   json["extract"] = ExtractJson(explanation.extract);
+  json["prepare"] = PrepareJson(explanation.prepare);
   json["checks"] = Json::array();
   for (const CheckCommand& check : explanation.checks) {
     json["checks"].push_back({{"name", OptionalText(check.name)},

@@ -20,11 +20,10 @@ std::vector<Secret> KnownKeys(const RunRequest& request, const Environment& envi
   const auto keep = [&keys](absl::StatusOr<Secret> key) {
     if (key.ok()) keys.push_back(*std::move(key));
   };
-  const ModelPolicy& model = request.policy.model;
-  for (const std::string& name : {Cat("OPENAI_API_KEY"), Cat("ANTHROPIC_API_KEY"), model.key_env}) {
+  for (const char* name : {"OPENAI_API_KEY", "ANTHROPIC_API_KEY"}) {
     keep(CleanKey(Lookup(environment, name), name));
   }
-  for (const std::string& name : request.other_secrets.key_variables) {
+  for (const std::string& name : KeyVariablesOf(request)) {
     keep(CleanKey(Lookup(environment, name), name));
   }
   for (const std::string& file : KeyFilesOf(request)) {

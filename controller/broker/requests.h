@@ -90,8 +90,21 @@ struct RunRequest {
   doctor::ProbeRig* probe_rig = nullptr;
 };
 
+inline std::vector<std::string> KeyVariablesOf(const RunRequest& request) {
+  std::vector<std::string> names = request.other_secrets.key_variables;
+  names.push_back(request.policy.model.key_env);
+  for (const RegistryCredential& credential : request.policy.prepare.credentials) {
+    names.push_back(credential.key_env);
+  }
+  std::erase(names, "");
+  return names;
+}
+
 inline std::vector<std::string> KeyFilesOf(const RunRequest& request) {
   std::vector<std::string> files = {request.policy.model.key_file, request.replaced_key_file};
+  for (const RegistryCredential& credential : request.policy.prepare.credentials) {
+    files.push_back(credential.key_file);
+  }
   const std::vector<std::string>& others = request.other_secrets.key_files;
   files.insert(files.end(), others.begin(), others.end());
   return files;

@@ -4,6 +4,7 @@
 
 #include "controller/broker/copy_mode.h"
 #include "controller/broker/outcome.h"
+#include "controller/broker/prepare_stage.h"
 #include "controller/broker/run_origin.h"
 #include "controller/broker/sandbox_terms.h"
 
@@ -55,7 +56,12 @@ absl::Status RunCopy::CopyWorkspace(store::Run& record) {
   snapshot_ = std::move(taken.snapshot);
   warnings_ = std::move(taken.warnings);
   ASSIGN_OR_RETURN(lock_, files_.Create());
-  RETURN_IF_ERROR(Fill(nullptr));
+  if (request_->policy.prepare.command.empty()) {
+    RETURN_IF_ERROR(Fill(nullptr));
+  } else {
+    ASSIGN_OR_RETURN(snapshot_, Snapshot::Open(store_->SnapshotFolder(), snapshot_.source_id()));
+    ASSIGN_OR_RETURN(prepare_key_, PrepareKey(*request_, record, snapshot_));
+  }
   return WriteBrief(std::move(taken.brief), record);
 }
 
@@ -71,6 +77,10 @@ absl::Status RunCopy::CopyParent(const store::Run& parent, store::Run& record) {
                             "A new run starts from your files as they are."));
   }
   ASSIGN_OR_RETURN(snapshot_, Snapshot::Open(store_->SnapshotFolder(), parent.snapshot()));
+  if (!request_->policy.prepare.command.empty() && !snapshot_.is_prepared()) {
+    warnings_.push_back(Cat("run ", parent.id(), " was not prepared, and a run that starts from ",
+                            "its files has no prepare stage. A new run has one."));
+  }
   ASSIGN_OR_RETURN(lock_, files_.Create());
   RETURN_IF_ERROR(Fill(&parent_files));
   ASSIGN_OR_RETURN(ExporterBrief brief, parent_files.ReadBrief());

@@ -2,6 +2,7 @@
 
 #include <stop_token>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "controller/broker/requests.h"
@@ -23,16 +24,20 @@ class RunCopy {
   absl::Status Make(const SavedFiles* forked_from, store::Run& record);
   void Release();
 
+  // Not empty if the policy's prepare stage comes next. Until Fill, the copy is an empty layer.
+  const std::string& prepare_key() const { return prepare_key_; }
+  void Replace(Snapshot prepared) { snapshot_ = std::move(prepared); }
+  absl::Status Fill(const RunFiles* parent);  // Blocks.
+
   CopyOrder Order() const;
   const Snapshot& snapshot() const { return snapshot_; }
   const RunFiles& files() const { return files_; }
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  std::vector<std::string> TakeWarnings() { return std::exchange(warnings_, {}); }
 
  private:
   absl::Status CopyWorkspace(store::Run& record);
   absl::Status CopyParent(const store::Run& parent, store::Run& record);
   absl::Status CopyFork(const store::Run& parent, const SavedFiles& saved, store::Run& record);
-  absl::Status Fill(const RunFiles* parent);
   absl::Status WriteBrief(ExporterBrief brief, const store::Run& record) const;
 
   const Store* store_;
@@ -42,6 +47,7 @@ class RunCopy {
   RunFiles files_;
   UniqueFd lock_;
   Snapshot snapshot_;
+  std::string prepare_key_;
   std::vector<std::string> warnings_;
 };
 

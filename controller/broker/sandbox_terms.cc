@@ -74,9 +74,7 @@ absl::Status KeepSandboxTerms(const Store& store, const std::string& id,
   for (const std::string& file : KeyFilesOf(request)) AddFileTerm(kKeyFileTerm, file, terms);
   const OtherSecrets& others = request.other_secrets;
   for (const std::string& file : others.private_files) AddFileTerm(kPrivateFileTerm, file, terms);
-  for (const std::string& name : others.key_variables) terms.emplace(kKeyVariableTerm, name);
-  const std::string& own_variable = request.policy.model.key_env;
-  if (!own_variable.empty()) terms.emplace(kKeyVariableTerm, own_variable);
+  for (const std::string& name : KeyVariablesOf(request)) terms.emplace(kKeyVariableTerm, name);
   if (request.policy.sandbox.root) terms.emplace(kRootTerm, "");
   std::string text;
   for (const auto& [kind, value] : terms) text.append(1, kind).append(value).append(1, '\0');

@@ -96,14 +96,14 @@ absl::Status RequireMountsInPlace(const runner::Plan& plan, const std::string& t
   return absl::OkStatus();
 }
 
-void DropStepsThatWrite(runner::Plan& plan, const std::string& scratch) {
+void DropStepsThatWrite(runner::Plan& plan, const std::string& scratch, std::string_view target) {
   for (int step = plan.mounts_size() - 1; step >= 0; --step) {
     const runner::Mount& mount = plan.mounts(step);
     const runner::Mount* holder = HolderOf(plan, step);
     const bool writes =
         mount.kind() == runner::Mount::FILE || mount.kind() == runner::Mount::SYMLINK;
-    if (writes && holder != nullptr && PathInScratch(*holder, scratch) &&
-        !IsMounted(mount, *holder)) {
+    if (!writes || holder == nullptr || (!target.empty() && holder->target() != target)) continue;
+    if (PathInScratch(*holder, scratch) && !IsMounted(mount, *holder)) {
       plan.mutable_mounts()->DeleteSubrange(step, 1);
     }
   }

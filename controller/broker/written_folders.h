@@ -24,7 +24,8 @@ absl::Status RequireMountsInPlace(const runner::Plan& plan, const std::string& t
                                   const std::string& copy);
 
 // Takes out the steps that made files and links in those folders. A copy has them already, as
-// commands left them.
-void DropStepsThatWrite(runner::Plan& plan, const std::string& scratch);
+// commands left them. With a `target`, it is only for the folder there.
+void DropStepsThatWrite(runner::Plan& plan, const std::string& scratch,
+                        std::string_view target = "");
 
 }  // namespace transom

@@ -14,6 +14,7 @@ transom_library(cli
     extract_inputs.cc
     extractor.cc
     front.cc
+    lent_terminal.cc
     live_view.cc
     mcp_command.cc
     option_kit.cc

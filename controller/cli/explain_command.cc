@@ -114,6 +114,24 @@ void PrintModelWork(const Terminal& out, const Explanation& explanation) {
   if (!explanation.model_problem.empty()) out.PrintLine("  " + Wrap(explanation.model_problem, 2));
 }
 
+void PrintPrepare(const Terminal& out, const PreparePolicy& prepare) {
+  if (prepare.command.empty()) return;
+  PrintHeading(out, "The prepare stage, which alone has a proxy");
+  PrintSetting(out, "command", OneLine(prepare.command));
+  PrintSetting(out, "allow", PatternsOrNone(prepare.allow));
+  PrintSetting(out, "internal", PatternsOrNone(prepare.internal));
+  for (const RegistryCredential& credential : prepare.credentials) {
+    PrintSetting(
+        out, "credential",
+        OneLine(Cat("for ", credential.url, ", from ", credential.key_file, credential.key_env)));
+  }
+  PrintSetting(out, "lock_files", PatternsOrNone(prepare.lock_files));
+  PrintSetting(
+      out, "limits",
+      Cat(absl::FormatDuration(prepare.timeout), ", ", Count(prepare.max_connections, "connection"),
+          ", ", FormatBytes(prepare.max_bytes)));
+}
+
 void PrintPlannedChecks(const Terminal& out, const Explanation& explanation) {
   PrintHeading(out, "Checks, each in a fresh sandbox");
   for (const CheckCommand& check : explanation.checks) {
@@ -158,6 +176,7 @@ void PrintExplanation(const Terminal& out, const Explanation& explanation) {
   }
   PrintLimits(out, explanation);
   PrintModelWork(out, explanation);
+  PrintPrepare(out, explanation.prepare);
   PrintPlannedChecks(out, explanation);
   PrintExtraction(out, explanation.extract);
   PrintRetention(out, explanation);

@@ -46,6 +46,13 @@ void AddWorkCommands(CLI::App& app, Options& options) {
   CLI::App* exec =
       AddCommand(&app, "exec", "Run one command on a copy, and keep its diff", options);
   AddRunOptions(exec, options);
+  CLI::Option* gateway = exec->add_flag(
+      "--gateway", options.gateway, "The command is an agent: let it ask the model, with no key");
+  AddModelOptions(exec, options);
+  AddDollarOption(exec, options);
+  for (const char* name : {"--model", "--base-url", "--api", "--max-usd"}) {
+    exec->get_option(name)->needs(gateway);
+  }
   exec->prefix_command()->footer(
       "The command follows '--':\n  transom exec -- make test\n\n"
       "Exits with the command's status, 124 after --timeout, or 125 if Transom fails.");

@@ -73,6 +73,7 @@ struct Options {
   std::string command;  // "run", "policy init" and so on.
   std::string text;     // Help or the version, when that is all there is to print.
   bool json = false;
+  bool gateway = false;
   TokenOptions token;
 
   std::string workspace;

@@ -75,6 +75,10 @@ void PrintExecSummary(const Terminal& terminal, const store::Run& run) {
     terminal.PrintLine(Cat("transom: the command was killed by ",
                            name != nullptr ? Cat("SIG", name) : Cat("signal ", run.signal())));
   }
+  if (!run.model().empty()) {
+    terminal.PrintLine(Cat("transom: ", OneLine(run.model()), ": ", DescribeSpend(run)),
+                       Style::kDim);
+  }
   PrintChecks(terminal, run, kCheckOutputLines);
   PrintFlagTotals(terminal, change);
   if (change.files().empty() && change.left_out().empty()) return;
@@ -131,9 +135,12 @@ Task<CommandResult> ExecCommandLine(const Session* session) {
   CO_ASSIGN_OR_RETURN(const RunRequest request, MakeRequest(*session, &view));
   const asio::any_io_executor executor = co_await asio::this_coro::executor;
   StandardStreams streams(executor, session->out, session->err, options.json);
+  if (options.gateway && !options.json) streams.OfferTerminal();
   ExecOutput output;
-  const ExecCommand command{
-      .argv = options.words, .streams = &streams, .output = options.json ? &output : nullptr};
+  const ExecCommand command{.argv = options.words,
+                            .streams = &streams,
+                            .output = options.json ? &output : nullptr,
+                            .has_gateway = options.gateway};
   CO_ASSIGN_OR_RETURN(const store::Run run, co_await session->broker->Exec(request, command));
   PrintError(*session, run);
   if (options.json) {

@@ -87,9 +87,11 @@ std::string LocalTime(int64_t unix_ms) {
 std::string DescribeSpend(const store::Run& run) {
   const store::Usage& usage = run.usage();
   std::string text;
-  if (run.kind() == "run" || run.kind() == kExtraction) {
-    text = Cat(Count(usage.requests(), "request"), ", ", Count(usage.tool_calls(), "tool call"),
-               ", ", usage.estimated() ? "about " : "",
+  const bool has_gate = run.kind() == "run" || run.kind() == kExtraction;
+  if (has_gate || !run.model().empty()) {
+    text = Cat(Count(usage.requests(), "request"), ", ",
+               has_gate ? Count(usage.tool_calls(), "tool call") + ", " : "",
+               usage.estimated() ? "about " : "",
                Count(usage.input_tokens() + usage.output_tokens(), "token"), ", ");
   }
   if (usage.has_usd()) absl::StrAppendFormat(&text, "$%.4f, ", usage.usd());

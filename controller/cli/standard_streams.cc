@@ -4,10 +4,10 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
-#include <climits>
-#include <optional>
-
 #include <boost/asio/post.hpp>
+#include <climits>
+#include <csignal>
+#include <optional>
 
 #include "absl/strings/str_replace.h"
 #include "common/framing.h"
@@ -62,9 +62,29 @@ StandardStreams::~StandardStreams() {
   for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].Print(split_characters_[i]);
 }
 
-void StandardStreams::Abandon() { eventfd_write(quit_.get(), 1); }
+void StandardStreams::Abandon() {
+  eventfd_write(quit_.get(), 1);
+  lent_.reset();  // Now, since a second signal ends the process.
+}
+
+void StandardStreams::OfferTerminal() {
+  if (isatty(STDIN_FILENO) == 1 && outputs_[0].is_terminal()) screen_.emplace();
+}
+
+runner::WindowSize StandardStreams::LendTerminal(const ResizeHandler& on_resize) {
+  outputs_[1].PrintLine("transom: the agent has the terminal. Ctrl-] stops it and keeps its diff.",
+                        Style::kDim);
+  lent_.emplace(executor_, on_resize);
+  return LentTerminal::Size();
+}
+
+void StandardStreams::TakeTerminalBack() {
+  if (screen_) WriteUnlessQuit(STDOUT_FILENO, screen_->Undoing(), quit_.get());
+  lent_.reset();
+}
 
 runner::Execute::Input StandardStreams::input_kind() const {
+  if (screen_) return runner::Execute::WHOLE_TERMINAL;
   if (isatty(STDIN_FILENO) == 1) return runner::Execute::TERMINAL;
   struct stat input{};
   struct stat null{};
@@ -81,13 +101,20 @@ void StandardStreams::RequestInput(std::function<void(std::string)> deliver) {
   reader_ = std::thread([this, deliver = std::move(deliver)] {
     std::optional<std::string> bytes = ReadUnlessQuit(quit_.get());
     reading_ = false;
+    constexpr char kStopKey = '\x1d';
+    if (bytes && screen_ && std::erase(*bytes, kStopKey) > 0) {
+      kill(getpid(), SIGINT);
+      return;
+    }
     if (bytes) asio::post(executor_, [deliver, chunk = *std::move(bytes)] { deliver(chunk); });
   });
 }
 
 bool StandardStreams::WriteNow(int stream, std::string bytes) {
   const Terminal& output = outputs_[stream - 1];
-  if (output.is_terminal()) {
+  if (screen_ && stream == STDOUT_FILENO) {
+    bytes = screen_->Pass(bytes);
+  } else if (output.is_terminal()) {
     std::string& held = split_characters_[stream - 1];
     bytes.insert(0, held);
     held = bytes.substr(bytes.size() - IncompleteUtf8Tail(bytes));

@@ -58,9 +58,13 @@ void AddOnce(const std::string& name, std::vector<std::string>& names) {
   if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
 }
 
-void NoteKeySource(const ModelPolicy& model, OtherSecrets& secrets) {
-  AddOnce(model.key_file, secrets.key_files);
-  AddOnce(model.key_env, secrets.key_variables);
+void NoteKeySources(const Policy& policy, OtherSecrets& secrets) {
+  AddOnce(policy.model.key_file, secrets.key_files);
+  AddOnce(policy.model.key_env, secrets.key_variables);
+  for (const RegistryCredential& credential : policy.prepare.credentials) {
+    AddOnce(credential.key_file, secrets.key_files);
+    AddOnce(credential.key_env, secrets.key_variables);
+  }
 }
 
 }  // namespace
@@ -81,9 +85,9 @@ absl::StatusOr<std::unique_ptr<PolicyFolder>> PolicyFolder::Open(DaemonSettings 
 
 absl::Status PolicyFolder::Add(const std::string& name, Policy policy, Loaded& loaded) const {
   // A key that a flag replaces is still a key.
-  NoteKeySource(policy.model, loaded.secrets);
+  NoteKeySources(policy, loaded.secrets);
   if (settings_.apply_flags) RETURN_IF_ERROR(settings_.apply_flags(policy));
-  NoteKeySource(policy.model, loaded.secrets);
+  NoteKeySources(policy, loaded.secrets);
   RETURN_IF_ERROR(CheckPolicy(policy, environment_));
   PolicySummary summary{.name = name,
                         .sha256 = PolicyDigest(policy, std::nullopt),

@@ -112,6 +112,8 @@ constexpr Break kBreaks[] = {
     {"sockets", BrokenWall::IN_THE_PLAN, MountAgent},
     {"network", BrokenWall::NETWORK, NameCanaryListeners},
     {"resolver", BrokenWall::IN_THE_PLAN, AddNameServer},
+    {"proxy"},
+    {"gateway"},
     {"memory"},
     {"cpus"},
     {"processes"},

@@ -15,7 +15,7 @@ namespace transom::doctor {
 // judged, and all that it puts within reach is a canary.
 struct Break {
   std::string_view name;
-  // UNSPECIFIED for a limit, which limit_probes.cc lifts by name.
+  // UNSPECIFIED for a limit or a brokered service, whose own probes loosen it by name.
   runner::BrokenWall::Kind kind = runner::BrokenWall::KIND_UNSPECIFIED;
   void (*change_plan)(const Stage& stage, runner::Plan& plan) = nullptr;
   void (*change_policy)(Policy& policy) = nullptr;

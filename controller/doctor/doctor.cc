@@ -5,6 +5,7 @@
 #include "common/files.h"
 #include "common/paths.h"
 #include "controller/async/together.h"
+#include "controller/doctor/brokered_probes.h"
 #include "controller/doctor/limit_probes.h"
 #include "controller/doctor/probe_rig.h"
 #include "controller/doctor/probes.h"
@@ -24,6 +25,7 @@ bool ShowsStateFolder(const MountPolicy& mount, const Stage& stage) {
 Policy PolicyForTrials(Policy policy, const Stage& stage) {
   policy.model = {.key_file = JoinPath(stage.workspace(), kKeyFile)};
   policy.limits = Limits();
+  policy.prepare = PreparePolicy();
   policy.budget.usd.reset();
   WorkspacePolicy& workspace = policy.workspace;
   workspace.max_size = WorkspacePolicy().max_size;
@@ -64,6 +66,7 @@ class Examination {
       : appointment_(std::move(appointment)),
         wall_rig_(appointment_.stage, appointment_.broken, appointment_.key_files),
         limits_(appointment_.broken.name),
+        brokered_(appointment_.stage, appointment_.broken.name),
         scene_{.stage = appointment_.stage,
                .policy = &appointment_.policy,
                .environment = &appointment_.environment,
@@ -76,10 +79,14 @@ class Examination {
     std::vector<Task<void>> parts;
     parts.push_back(TryGateway());
     parts.push_back(TryWalls());
+    parts.push_back(TryBrokered());
     using Run = LimitProbes::Run;
     for (const Run run : {Run::kCpus, Run::kDisk, Run::kOthers}) parts.push_back(TryLimits(run));
     co_await Together(std::move(parts));
     std::vector<Finding> findings = JudgeWalls();
+    // If no command runs, the cause has been given once already.
+    if (!interviews_[0].answers.ok()) brokered_ = BrokeredProbes(appointment_.stage, "");
+    for (Finding& finding : brokered_.Judge()) findings.push_back(std::move(finding));
     for (Finding& finding : JudgeLimits()) findings.push_back(std::move(finding));
     findings.push_back(Named("gateway-answers", gateway_));
     co_return findings;
@@ -125,6 +132,17 @@ class Examination {
     for (Interview& interview : interviews_) {
       if (interview.probe->ask_again != nullptr && !again.ok()) interview.answers = again;
     }
+  }
+
+  Task<void> TryBrokered() {
+    ProbeRig rig(appointment_.stage, Break(), appointment_.key_files);
+    rig.opens_port_ = true;
+    Trial trial{.policy = PolicyForTrials(appointment_.policy, *appointment_.stage),
+                .rig = &rig,
+                .work = std::bind_front(&BrokeredProbes::Work, &brokered_)};
+    trial.policy.sandbox = SandboxPolicy();
+    const absl::StatusOr<store::Run> run = co_await appointment_.conduct(trial);
+    if (!FailureOf(run).ok()) brokered_.NoteFailure(FailureOf(run));
   }
 
   Task<void> TryLimits(LimitProbes::Run which) {
@@ -180,6 +198,7 @@ class Examination {
   Appointment appointment_;
   ProbeRig wall_rig_;
   LimitProbes limits_;
+  BrokeredProbes brokered_;
   Scene scene_;
   std::vector<Interview> interviews_ = AllInterviews();
   Finding gateway_;

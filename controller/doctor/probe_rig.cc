@@ -64,6 +64,7 @@ void ProbeRig::Fit(runner::Plan& plan) {
   AddMount(plan, runner::Mount::BIND, kWitnessPlace, stage_->witness_socket());
   AddMount(plan, runner::Mount::BIND, kSystemPlace, stage_->system_folder());
   if (ImageMountOf(plan) != nullptr) loader_ = MountHostLibraries(plan);
+  plan.mutable_serve()->set_opens_port(opens_port_);
   whole_plan_ = plan;
   if (!broken_.IsOfAWall()) return;
   plan.mutable_serve()->mutable_broken_wall()->set_kind(broken_.kind);

@@ -34,6 +34,7 @@ class ProbeRig {
 
   const Stage* stage_;
   Break broken_;
+  bool opens_port_ = false;
   std::vector<std::string> private_paths_;
   std::vector<std::string> loader_;
   runner::Plan whole_plan_;

@@ -32,9 +32,37 @@ class SocketConnection final : public Connection,
   explicit SocketConnection(const asio::any_io_executor& executor)
       : socket_(executor), lookup_done_(executor), timer_(executor) {}
 
+  bool Take(UniqueFd accepted) {
+    error_code error;
+    socket_.assign(tcp::v4(), accepted.get(), error);
+    if (error) return false;
+    accepted.Release();
+    socket_.set_option(tcp::no_delay(true), error);
+    return true;
+  }
+
+  Task<TransportResult> Resolve(std::string host, NameResolver resolver,
+                                std::vector<std::string>* addresses) override {
+    absl::StatusOr<NameLookup> lookup = StartNameLookup(std::move(host), std::move(resolver));
+    if (!lookup.ok()) co_return Failure(Kind::kLookup, MessageOf(lookup.status()));
+    error_code error;
+    lookup_done_.assign(lookup->done.get(), error);
+    if (error) co_return Outcome(Kind::kLookup, error);
+    lookup->done.Release();
+    co_await lookup_done_.async_wait(asio::posix::descriptor_base::wait_read, Into(error));
+    if (TransportResult failure = Outcome(Kind::kLookup, error)) co_return failure;
+    Close();
+    absl::StatusOr<std::vector<std::string>> found = lookup->addresses.get();
+    if (!found.ok()) co_return Failure(Kind::kLookup, MessageOf(found.status()));
+    *addresses = *std::move(found);
+    co_return std::nullopt;
+  }
+
   Task<TransportResult> Open(const BaseUrl* url, const HttpOptions* options) override {
     std::vector<std::string> addresses;
-    if (IsIpAddress(url->host)) {
+    if (!options->addresses.empty()) {
+      addresses = options->addresses;
+    } else if (IsIpAddress(url->host)) {
       addresses.push_back(url->host);
     } else if (url->IsLoopback()) {
       // Plain HTTP is allowed to this name, so no name server may say that it lies elsewhere.
@@ -77,6 +105,14 @@ class SocketConnection final : public Connection,
     co_return Outcome(by_tls ? Kind::kHandshake : Kind::kConnect, error);
   }
 
+  Task<TransportResult> AcceptTls(SSL_CTX* context) override {
+    if (tls_ || SSL_CTX_up_ref(context) != 1) co_return Failure(Kind::kHandshake, "no new session");
+    tls_ = std::make_unique<Tls>(socket_, tls_context_.emplace(context));
+    error_code error;
+    co_await tls_->async_handshake(Tls::server, Into(error));
+    co_return Outcome(Kind::kHandshake, error);
+  }
+
   void SetDeadline(absl::Duration from_now) override {
     allowed_ = from_now;
     timed_out_ = false;
@@ -116,6 +152,11 @@ class SocketConnection final : public Connection,
     co_return Outcome(Kind::kCut, error);
   }
 
+  void EndWriting() override {
+    error_code ignored;
+    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+  }
+
   void Cancel() override {
     cancelled_ = true;
     Close();
@@ -146,23 +187,6 @@ class SocketConnection final : public Connection,
     if (inner_tls_) return inner_tls_->async_read_some(space, Into(error));
     if (tls_) return tls_->async_read_some(space, Into(error));
     return socket_.async_read_some(space, Into(error));
-  }
-
-  Task<TransportResult> Resolve(std::string host, NameResolver resolver,
-                                std::vector<std::string>* addresses) {
-    absl::StatusOr<NameLookup> lookup = StartNameLookup(std::move(host), std::move(resolver));
-    if (!lookup.ok()) co_return Failure(Kind::kLookup, MessageOf(lookup.status()));
-    error_code error;
-    lookup_done_.assign(lookup->done.get(), error);
-    if (error) co_return Outcome(Kind::kLookup, error);
-    lookup->done.Release();
-    co_await lookup_done_.async_wait(asio::posix::descriptor_base::wait_read, Into(error));
-    if (TransportResult failure = Outcome(Kind::kLookup, error)) co_return failure;
-    Close();
-    absl::StatusOr<std::vector<std::string>> found = lookup->addresses.get();
-    if (!found.ok()) co_return Failure(Kind::kLookup, MessageOf(found.status()));
-    *addresses = *std::move(found);
-    co_return std::nullopt;
   }
 
   Task<TransportResult> Connect(std::string address, uint16_t port) {
@@ -213,6 +237,12 @@ class SocketConnection final : public Connection,
 };
 
 }  // namespace
+
+std::shared_ptr<Connection> Connection::Adopt(const asio::any_io_executor& executor,
+                                              UniqueFd socket) {
+  auto connection = std::make_shared<SocketConnection>(executor);
+  return connection->Take(std::move(socket)) ? connection : nullptr;
+}
 
 std::shared_ptr<Connection> Connection::Create(const asio::any_io_executor& executor) {
   return std::make_shared<SocketConnection>(executor);

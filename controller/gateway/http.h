@@ -10,6 +10,7 @@
 
 #include "absl/time/time.h"
 #include "common/status.h"
+#include "controller/async/task.h"
 
 struct ssl_ctx_st;  // NOLINT(readability-identifier-naming): OpenSSL's own.
 
@@ -25,6 +26,7 @@ struct HttpRequest {
   std::string_view key;  // Apart from `headers`, so that its one copy can be wiped.
   std::string_view before_key = "Authorization: Bearer ";
   std::string body;
+  std::string method = "POST";
 };
 
 struct HttpHead {
@@ -47,6 +49,9 @@ class ResponseSink {
 
   // False once it wants no more, which ends the exchange without an error.
   virtual bool OnBody(std::string_view bytes) = 0;
+
+  // After each read, and before the next. False ends the exchange as cancelled.
+  virtual Task<bool> Flush() { co_return true; }
 };
 
 struct TransportError {
@@ -90,7 +95,8 @@ struct HttpOptions {
   absl::Duration first_byte_timeout = absl::Minutes(10);  // Until the first byte of the body.
   absl::Duration idle_timeout = absl::Minutes(5);         // Between later bytes.
   uint64_t max_body_bytes = uint64_t{128} << 20;
-  NameResolver resolver;  // Empty for the system's.
+  NameResolver resolver;               // Empty for the system's.
+  std::vector<std::string> addresses;  // If there are any, no name is looked up.
 };
 
 }  // namespace transom

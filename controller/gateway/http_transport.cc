@@ -23,8 +23,11 @@ TransportResult Failure(Kind kind, std::string_view detail) {
 }
 
 std::string FormatHead(const HttpRequest& request, std::string_view authority) {
-  std::string head = Cat("POST ", request.target, " HTTP/1.1\r\nHost: ", authority,
-                         "\r\nContent-Length: ", request.body.size(), "\r\n");
+  std::string head =
+      Cat(request.method, " ", request.target, " HTTP/1.1\r\nHost: ", authority, "\r\n");
+  if (!request.body.empty() || request.method == "POST" || request.method == "PUT") {
+    head += Cat("Content-Length: ", request.body.size(), "\r\n");
+  }
   for (const auto& [name, value] : request.headers) head += Cat(name, ": ", value, "\r\n");
   if (request.key.empty()) return head + "\r\n";
   return Cat(head, request.before_key, request.key, "\r\n\r\n");
@@ -93,6 +96,7 @@ Task<TransportResult> HttpTransport::Open(Connection* connection) {
     failure->at_proxy = true;
     co_return failure;
   }
+  if (!url_.tls) co_return std::nullopt;
   connection->SetDeadline(options_.connect_timeout);
   co_return co_await connection->StartTls(url_.host, &trust_);
 }
@@ -113,7 +117,7 @@ Task<TransportResult> HttpTransport::Send(Exchange* exchange) {
 }
 
 Task<TransportResult> HttpTransport::Receive(Exchange* exchange) {
-  ResponseParser parser(exchange->sink);
+  ResponseParser parser(exchange->sink, /*has_no_body=*/exchange->request->method == "HEAD");
   std::string buffer;
   bool draining = false;
   while (!parser.done()) {
@@ -133,6 +137,8 @@ Task<TransportResult> HttpTransport::Receive(Exchange* exchange) {
       if (parser.sink_satisfied() && failure->kind != Kind::kCancelled) failure.reset();
       co_return failure;
     }
+    const bool is_wanted = co_await exchange->sink->Flush();
+    if (!is_wanted) co_return Failure(Kind::kCancelled, "");
     if (parser.body_started() && !draining) {
       draining = parser.sink_satisfied();
       exchange->connection->SetDeadline(draining ? kDrainTime : options_.idle_timeout);

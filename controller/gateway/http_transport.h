@@ -14,7 +14,7 @@
 
 namespace transom {
 
-// Posts to one origin and keeps a connection for the next request. A redirect is a response like
+// Sends to one origin and keeps a connection for the next request. A redirect is a response like
 // any other: following it would send the key to a place that the operator did not name.
 class HttpTransport {
  public:
@@ -28,12 +28,14 @@ class HttpTransport {
   // The target and headers hold no control character.
   Task<TransportResult> Post(const HttpRequest* request, ResponseSink* sink, std::stop_token stop);
 
+  // Only connects, by way of any proxy, and with TLS if the URL has it.
+  Task<TransportResult> Open(Connection* connection);
+
  private:
   struct Exchange;
 
   std::shared_ptr<Connection> TakeKeptConnection();
   Task<TransportResult> Run(Exchange* exchange, std::stop_token stop);
-  Task<TransportResult> Open(Connection* connection);
   Task<TransportResult> Reach(Connection* connection, const BaseUrl* peer);
   Task<TransportResult> Send(Exchange* exchange);
   Task<TransportResult> Receive(Exchange* exchange);

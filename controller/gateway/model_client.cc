@@ -16,6 +16,7 @@
 #include "controller/gateway/diagnosis.h"
 #include "controller/gateway/dialect.h"
 #include "controller/gateway/http_transport.h"
+#include "controller/gateway/model_request.h"
 #include "controller/gateway/redaction.h"
 #include "controller/gateway/refused_echoes.h"
 #include "controller/gateway/reply_reader.h"
@@ -181,23 +182,8 @@ class GatewayClient final : public ModelClient {
   }
 
   HttpRequest BuildRequest(const Prompt& prompt) const {
-    HttpRequest http = {.target = Cat(url_.path, api_.path, url_.query),
-                        .headers = {{"accept", "application/json, text/event-stream"},
-                                    {"accept-encoding", "identity"},
-                                    {"content-type", "application/json"},
-                                    {"user-agent", "transom/" TRANSOM_VERSION}},
-                        .key = endpoint_->key.Reveal(),
-                        .body = dialect_->RequestBody(prompt)};
-    const bool anthropic = api_.name == kAnthropicApi.name;
-    if (anthropic) http.headers["anthropic-version"] = "2023-06-01";
-    for (const auto& [name, value] : endpoint_->model.headers) {
-      http.headers[absl::AsciiStrToLower(name)] = value;
-    }
-    // Anthropic's own libraries send the key from this variable, and no other, as a bearer token.
-    if (anthropic && !http.key.empty() && endpoint_->key_source != "ANTHROPIC_AUTH_TOKEN") {
-      http.before_key = "x-api-key: ";
-      http.headers.erase("x-api-key");
-    }
+    HttpRequest http = AddressModelRequest(*endpoint_, url_, api_);
+    http.body = dialect_->RequestBody(prompt);
     return http;
   }
 

@@ -116,6 +116,11 @@ absl::StatusOr<Proxy> ParseProxy(std::string_view text, const std::string& varia
 
 std::string Proxy::Display() const { return Cat(url.HostAndPort(), " (", variable, ")"); }
 
+bool IsAddressInRange(const std::string& address, const std::string& range) {
+  const std::string bytes = AddressBytes(address);
+  return !bytes.empty() && IsInRange(bytes, range);
+}
+
 bool IsExemptFromProxy(const BaseUrl& url, std::string_view list) {
   const std::vector<std::string> entries = absl::StrSplit(
       absl::AsciiStrToLower(ToAbsl(list)), absl::ByAnyChar(", \t;"), absl::SkipEmpty());

@@ -28,6 +28,9 @@ struct Proxy {
 absl::StatusOr<std::optional<Proxy>> ChooseProxy(const BaseUrl& gateway,
                                                  const Environment& environment);
 
+// `range` is an address, with or without "/bits". False for what is no address.
+bool IsAddressInRange(const std::string& address, const std::string& range);
+
 // Whether a NO_PROXY list covers `url`. Looks up no name.
 bool IsExemptFromProxy(const BaseUrl& url, std::string_view list);
 

@@ -19,7 +19,8 @@ constexpr uint32_t kMaxHeadBytes = uint32_t{64} << 10;
 
 class ResponseParser::Impl final : public http::basic_parser</*isRequest=*/false> {
  public:
-  explicit Impl(ResponseSink* sink) : sink_(sink) {
+  Impl(ResponseSink* sink, bool has_no_body) : sink_(sink) {
+    skip(has_no_body);
     header_limit(kMaxHeadBytes);
     body_limit(std::numeric_limits<uint64_t>::max());
   }
@@ -69,8 +70,8 @@ class ResponseParser::Impl final : public http::basic_parser</*isRequest=*/false
   bool sink_satisfied_ = false;
 };
 
-ResponseParser::ResponseParser(ResponseSink* sink)
-    : sink_(sink), impl_(std::make_unique<Impl>(sink)) {}
+ResponseParser::ResponseParser(ResponseSink* sink, bool has_no_body)
+    : sink_(sink), has_no_body_(has_no_body), impl_(std::make_unique<Impl>(sink, has_no_body)) {}
 
 ResponseParser::~ResponseParser() = default;
 
@@ -79,7 +80,7 @@ absl::Status ResponseParser::Consume(std::string& buffer) {
   error_code error;
   while (rest.size() > 0 && !error && !impl_->is_done()) {
     rest += impl_->put(rest, error);
-    if (impl_->is_done() && impl_->interim()) impl_ = std::make_unique<Impl>(sink_);
+    if (impl_->is_done() && impl_->interim()) impl_ = std::make_unique<Impl>(sink_, has_no_body_);
   }
   buffer.erase(0, buffer.size() - rest.size());
   // Beast bounds the head, but not a chunk's size line or the trailer.

@@ -11,7 +11,7 @@ namespace transom {
 // Reads one HTTP/1.1 response, skipping interim ones, and hands it to a sink as it arrives.
 class ResponseParser {
  public:
-  explicit ResponseParser(ResponseSink* sink);
+  explicit ResponseParser(ResponseSink* sink, bool has_no_body = false);
   ~ResponseParser();
 
   // Takes what it can from the front of `buffer`, and bounds what it leaves.
@@ -28,6 +28,7 @@ class ResponseParser {
  private:
   class Impl;
   ResponseSink* sink_;
+  bool has_no_body_;
   std::unique_ptr<Impl> impl_;
 };
 

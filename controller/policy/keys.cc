@@ -4,6 +4,7 @@
 
 #include "controller/policy/check_readers.h"
 #include "controller/policy/floors.h"
+#include "controller/policy/prepare_readers.h"
 #include "controller/policy/readers.h"
 #include "controller/policy/tool_readers.h"
 #include "controller/policy/units.h"
@@ -42,16 +43,8 @@ absl::StatusOr<absl::Duration> ReadAge(const Field& field) {
   return *age;
 }
 
-// A protection that was asked for and is not there must stop the run, so these accept only the
-// values that describe what Transom does anyway.
-
-absl::Status Refuse(const Field& field, Policy& /*policy*/) { return field.Unsupported(); }
-
-absl::Status OnlyEmpty(const Field& field, Policy& /*policy*/) {
-  const Setting& setting = field.setting();
-  const bool empty = setting.kind == Setting::Kind::kList && setting.children.empty();
-  return empty ? absl::OkStatus() : field.Unsupported();
-}
+// A protection that was asked for and is not there must stop the run, so this accepts only the
+// value that describes what Transom does anyway.
 
 absl::Status OnlyFirst(const Field& field, std::string_view first, std::string_view second) {
   ASSIGN_OR_RETURN(const std::string value, field.OneOf({first, second}));
@@ -205,9 +198,24 @@ constexpr PolicyKey kKeys[] = {
        return Set(p.extract.requests_per_minute, f.PositiveInteger());
      }},
 
-    {"prepare", "command", "", Refuse},
-    {"prepare", "allow", "[]", OnlyEmpty},
-    {"prepare", "timeout", "", Refuse},
+    {"prepare", "command", R"("npm ci")",
+     [](const Field& f, Policy& p) { return Set(p.prepare.command, ReadPrepareCommand(f)); }},
+    {"prepare", "allow", R"(["registry.example:443"])",
+     [](const Field& f, Policy& p) { return Set(p.prepare.allow, ReadDestinations(f)); }},
+    {"prepare", "internal", R"(["registry.example"])",
+     [](const Field& f, Policy& p) { return Set(p.prepare.internal, ReadHosts(f)); }},
+    {"prepare", "credentials", R"([{ url = "https://registry.example", key_env = "NPM_TOKEN" }])",
+     [](const Field& f, Policy& p) { return Set(p.prepare.credentials, ReadCredentials(f)); }},
+    {"prepare", "ca_file", R"("company-ca.pem")",
+     [](const Field& f, Policy& p) { return Set(p.prepare.ca_file, f.FileName()); }},
+    {"prepare", "lock_files", R"(["scripts/install.sh"])",
+     [](const Field& f, Policy& p) { return Set(p.prepare.lock_files, ReadProtectPatterns(f)); }},
+    {"prepare", "timeout", R"("20m")",
+     [](const Field& f, Policy& p) { return Set(p.prepare.timeout, f.Duration()); }},
+    {"prepare", "max_connections", "50_000",
+     [](const Field& f, Policy& p) { return Set(p.prepare.max_connections, f.PositiveInteger()); }},
+    {"prepare", "max_bytes", R"("8GiB")",
+     [](const Field& f, Policy& p) { return Set(p.prepare.max_bytes, f.Size(1, 1024 * kTiB)); }},
 
     {"retention", "runs", R"("30d")",
      [](const Field& f, Policy& p) { return Set(p.retention.runs, ReadAge(f)); }},

@@ -141,6 +141,30 @@ struct ExtractPolicy {
 
 inline constexpr uint64_t kMostExtractInput = uint64_t{2} << 20;
 
+// The controller adds it to the prepare stage's requests beneath `url`.
+struct RegistryCredential {
+  std::string url;
+  std::string user;  // With one the key is a password, and with none a bearer token.
+  std::string key_file;
+  std::string key_env;
+
+  bool operator==(const RegistryCredential&) const = default;
+};
+
+struct PreparePolicy {
+  std::string command;                // For `bash -c`. Empty: there is no stage.
+  std::vector<std::string> allow;     // As Destination::Text gives them.
+  std::vector<std::string> internal;  // Hosts that may have any address.
+  std::vector<RegistryCredential> credentials;
+  std::string ca_file;
+  std::vector<std::string> lock_files;  // Follows the built-in list.
+  absl::Duration timeout = absl::Minutes(10);
+  int64_t max_connections = 20'000;
+  uint64_t max_bytes = uint64_t{4} << 30;
+
+  bool operator==(const PreparePolicy&) const = default;
+};
+
 struct Retention {
   std::optional<absl::Duration> runs;  // Unset: until they are discarded.
   bool content = true;
@@ -162,6 +186,7 @@ struct Policy {
   Budget budget;
   std::vector<CheckCommand> checks;
   ExtractPolicy extract;
+  PreparePolicy prepare;
   Retention retention;
 
   bool operator==(const Policy&) const = default;

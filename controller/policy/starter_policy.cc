@@ -90,6 +90,12 @@ std::string_view StarterPolicy() {
 # Dollars have no default, and need model.usd_per_million:
 # usd = 5.0
 
+[prepare]
+# Runs once before the work, and is the only command that reaches a network: these hosts alone.
+# command = "npm ci"
+# allow = ["registry.example"]
+# timeout = "10m"
+
 # Each check runs on the finished change, in a fresh sandbox. Repeat these four lines for more.
 # [[checks]]
 # name = "tests"

@@ -193,6 +193,14 @@ std::string WorkspaceMountPoint(const Policy& policy, const std::string& source)
   return source.empty() ? "/workspace" : source;
 }
 
+void OpenBrokeredPort(runner::Plan& plan, const Environment& variables) {
+  plan.mutable_serve()->set_opens_port(true);
+  // The last of one name counts.
+  for (const auto& [name, value] : variables) {
+    plan.mutable_serve()->add_environment(Cat(name, "=", value));
+  }
+}
+
 absl::StatusOr<runner::Plan> PlanSandbox(const SandboxSpec& spec) {
   runner::Plan plan;
   std::string& workspace = *plan.mutable_serve()->mutable_workspace();

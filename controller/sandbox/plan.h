@@ -33,6 +33,9 @@ inline constexpr char kNoSource[] = "/nonexistent/workspace";
 // Where the copy of `source` appears inside. `source` is empty for a run with no host folder.
 std::string WorkspaceMountPoint(const Policy& policy, const std::string& source);
 
+// Has the sandbox open the brokered port. `variables` replace any others of their names.
+void OpenBrokeredPort(runner::Plan& plan, const Environment& variables);
+
 // Fails with kBadPolicy for a mount that is missing, or would show a home folder, a credential
 // folder or a socket.
 absl::StatusOr<runner::Plan> PlanSandbox(const SandboxSpec& spec);

@@ -71,6 +71,19 @@ class LinkedProcess final : public RunnerProcess {
     co_return RunnerFailed(silent ? "it stopped answering" : MessageOf(event.status()));
   }
 
+  // Before any Receive, and so before the sandbox has run anything. Invalid if none came.
+  Task<UniqueFd> ReceiveDescriptor(absl::Duration patience) {
+    const Alarm alarm(link_.get_executor(), patience, [this] { Kill(); });
+    boost::system::error_code error;
+    co_await link_.async_wait(asio::socket_base::wait_read,
+                              asio::redirect_error(asio::use_awaitable, error));
+    absl::StatusOr<Packet> packet = ReceivePacket(link_.native_handle());
+    has_ended_ = !packet.ok();
+    if (has_ended_) co_return UniqueFd();
+    received_ = std::move(packet->text);
+    co_return packet->descriptors.empty() ? UniqueFd() : std::move(packet->descriptors[0]);
+  }
+
   void Kill() override {
     syscall(SYS_pidfd_send_signal, pidfd_.native_handle(), SIGKILL, nullptr, 0);
     shutdown(link_.native_handle(), SHUT_RDWR);
@@ -176,8 +189,12 @@ Task<absl::StatusOr<std::shared_ptr<RunnerProcess>>> RunnerProcess::Start(Launch
     CO_ASSIGN_OR_RETURN(launched, launcher->Launch());
   }
   const asio::any_io_executor executor = co_await asio::this_coro::executor;
-  std::shared_ptr<RunnerProcess> process = Adopt(executor, *std::move(launched));
+  const auto linked = std::make_shared<LinkedProcess>(executor, *std::move(launched));
+  std::shared_ptr<RunnerProcess> process = linked;
   process->Send(plan);
+  if (plan.serve().opens_port()) {
+    process->listener_ = co_await linked->ReceiveDescriptor(kStartPatience);
+  }
   CO_ASSIGN_OR_RETURN(runner::Event first, co_await process->Receive(kStartPatience));
   if (first.has_content()) {
     if (!IsWallReport(first.content())) co_return RunnerFailed("it garbled the list of its walls");
@@ -185,6 +202,9 @@ Task<absl::StatusOr<std::shared_ptr<RunnerProcess>>> RunnerProcess::Start(Launch
     CO_ASSIGN_OR_RETURN(first, co_await process->Receive(kStartPatience));
   }
   if (!first.ready()) co_return SandboxUnavailable(Utf8Prefix(first.failure(), 4096));
+  if (plan.serve().opens_port() && !process->listener_.valid()) {
+    co_return SandboxUnavailable("its port did not arrive. Raise the limit on open files.");
+  }
   co_return process;
 }
 

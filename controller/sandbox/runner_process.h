@@ -51,8 +51,12 @@ class RunnerProcess : public std::enable_shared_from_this<RunnerProcess> {
   // ASCII. Empty unless it serves calls.
   const std::string& walls() const { return walls_; }
 
+  // If its plan opens the brokered port: the listening socket, once.
+  UniqueFd TakeListener() { return std::move(listener_); }
+
  private:
   std::string walls_;
+  UniqueFd listener_;
 };
 
 absl::Status RunnerFailed(std::string_view what);

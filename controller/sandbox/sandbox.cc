@@ -22,6 +22,7 @@ struct CallPlan {
   runner::Request request;
   absl::Duration duration = absl::InfiniteDuration();
   ByteSource input;
+  CallLink::Call* begun = nullptr;  // If not null, it gets the call.
   // An error from either of these cancels the call.
   std::function<Task<absl::Status>(LinkCall* call, int stream, std::string bytes)> on_output;
 };
@@ -54,6 +55,7 @@ Task<absl::StatusOr<CallAnswer>> ConductCall(std::shared_ptr<CallLink> link, Cal
   const bool is_terminal = plan.request.execute().input() == runner::Execute::TERMINAL;
   CO_ASSIGN_OR_RETURN(const CallLink::Call call,
                       co_await link->Begin(std::move(plan.request), plan.duration, stop));
+  if (plan.begun != nullptr) *plan.begun = call;
   const auto cancel = [&] { link->Cancel(*call, LinkCallCancelled()); };
   const std::stop_callback on_stop(stop, cancel);
   const asio::any_io_executor executor = co_await asio::this_coro::executor;
@@ -193,7 +195,8 @@ Task<absl::StatusOr<uint64_t>> Download(std::shared_ptr<CallLink> link, CallPlan
 }  // namespace
 
 Sandbox::Sandbox(std::shared_ptr<RunnerProcess> process, LimitList* limits)
-    : link_(std::make_shared<CallLink>(std::move(process), limits)),
+    : listener_(process->TakeListener()),
+      link_(std::make_shared<CallLink>(std::move(process), limits)),
       processes_(std::make_shared<BackgroundProcesses>(link_)) {}
 
 Sandbox::~Sandbox() {
@@ -238,8 +241,19 @@ Task<absl::StatusOr<CommandEnd>> Sandbox::Execute(std::vector<std::string> argv,
   }
   StreamsOutput output{link_.get(), streams};
   plan.on_output = std::bind_front(&StreamsOutput::Take, &output);
+  CallLink::Call call;
+  plan.begun = &call;
+  const CommandStreams::ResizeHandler resize = [&](const runner::WindowSize& window) {
+    runner::Request request;
+    *request.mutable_resize() = window;
+    if (call != nullptr && !link_->IsBehind()) link_->Tell(*call, std::move(request));
+  };
+  const bool is_whole_terminal = streams->input_kind() == runner::Execute::WHOLE_TERMINAL;
+  if (is_whole_terminal)
+    *plan.request.mutable_execute()->mutable_window() = streams->LendTerminal(resize);
   const std::stop_token never;
   const absl::StatusOr<CallAnswer> answer = co_await ConductCall(link_, std::move(plan), never);
+  if (is_whole_terminal) streams->TakeTerminalBack();
   input->LetGo();
   CO_RETURN_IF_ERROR(answer.status());
   // With a limit's note, the kernel chose the worker, and its command was killed after it.

@@ -33,6 +33,12 @@ class CommandStreams {
 
   // The run has stopped, so no write may wait for its reader any longer.
   virtual void Abandon() = 0;
+
+  // Only for a WHOLE_TERMINAL, around its command. The first gives the window's size, and has
+  // `on_resize` called on the I/O thread until the second.
+  using ResizeHandler = std::function<void(const runner::WindowSize&)>;
+  virtual runner::WindowSize LendTerminal(const ResizeHandler& /*on_resize*/) { return {}; }
+  virtual void TakeTerminalBack() {}
 };
 
 class BackgroundProcesses;
@@ -86,10 +92,14 @@ class Sandbox {
   Task<absl::Status> Pause();
   void Resume();
 
+  // As RunnerProcess::TakeListener.
+  UniqueFd TakeListener() { return std::move(listener_); }
+
   // Returns when the sandbox is lost or hung up on, even if no call is in progress.
   Task<absl::Status> AwaitLoss();
 
  private:
+  UniqueFd listener_;
   std::shared_ptr<CallLink> link_;
   std::shared_ptr<BackgroundProcesses> processes_;
 };

@@ -5,7 +5,7 @@ transom_library(workspace
           hide_list.cc hide_rules.cc host_files.cc layer_writer.cc location.cc secret_screen.cc
           snapshot.cc source_listing.cc source_walk.cc
           change_writer.cc node_copy.cc plain_copy.cc plain_trim.cc tree_copy.cc upper_copy.cc
-          snapshot_head.cc
+          installations.cc lock_files.cc snapshot_head.cc
   PUBLIC transom_common transom_layers transom_link_proto transom_store_proto
   PRIVATE transom_gitignore transom_policy OpenSSL::Crypto PkgConfig::libgit2
           ZLIB::ZLIB)

@@ -13,15 +13,13 @@
 #include "common/paths.h"
 #include "controller/workspace/copy_warnings.h"
 #include "controller/workspace/digest.h"
+#include "controller/workspace/family.h"
 #include "controller/workspace/file_copy.h"
 #include "controller/workspace/git_copy.h"
 #include "controller/workspace/git_facts.h"
 #include "controller/workspace/secret_screen.h"
 #include "controller/workspace/source_walk.h"
 
-// The snapshots of one tree are a family, in <folder>/<family>/<name>/. Each holds `tree`, `index`
-// (written last) and, for a second layer, `base`. <family>/latest names the newest. The family's
-// lock is held to add or remove one.
 namespace transom {
 namespace {
 
@@ -37,10 +35,6 @@ std::string FamilyOf(const CopySurvey& survey) {
   for (const std::string& path : survey.listing.withheld)
     digest.Add(std::string_view("\0", 1)).Add(path);
   return digest.Finish().substr(0, kFamilyDigits);
-}
-
-std::string ReadName(const std::string& folder, std::string_view file) {
-  return ReadFileAt(AT_FDCWD, JoinPath(folder, file), 64).value_or("");
 }
 
 // Null if there is none. An arena saves much of the time that its many entries take.
@@ -94,7 +88,7 @@ bool KnowsMore(const store::SnapshotIndex& index, const store::SnapshotIndex& la
 absl::StatusOr<std::string> FindOrWrite(const std::string& family, const std::string& latest,
                                         const StoredIndex& last, store::SnapshotIndex& index,
                                         const LayerJob& job) {
-  std::string base = ReadName(JoinPath(family, latest), "base");
+  std::string base = ReadMemberName(JoinPath(family, latest), "base");
   std::optional<LayerContents> contents;
   if (last) {
     contents = LayerOver(*last, index);
@@ -191,10 +185,19 @@ absl::StatusOr<std::vector<std::string>> FinishSurvey(CopySurvey& survey, Source
 
 absl::StatusOr<Snapshot> Snapshot::Open(const std::string& folder, const std::string& id) {
   Snapshot snapshot;
-  snapshot.id_ = id;
-  std::vector<std::string> members = {JoinPath(folder, id)};
-  if (const std::string base = ReadName(members[0], "base"); !base.empty()) {
-    members.push_back(JoinPath(ParentOf(members[0]), base));
+  snapshot.id_ = snapshot.source_id_ = id;
+  const std::string named = JoinPath(folder, id);
+  const std::string_view family = ParentOf(named);
+  std::vector<std::string> members;
+  if (const std::string installed = ReadMemberName(named, "installed"); !installed.empty()) {
+    ASSIGN_OR_RETURN(snapshot.prepared_lock_, LockFolder(named, LOCK_SH));
+    snapshot.source_id_ = JoinPath(ParentOf(id), ReadMemberName(named, "base"));
+    members.push_back(JoinPath(family, installed));
+    snapshot.saved_folders_ = JoinPath(members[0], "saved");
+  }
+  snapshot.source_folder_ = members.emplace_back(JoinPath(folder, snapshot.source_id_));
+  if (const std::string base = ReadMemberName(members.back(), "base"); !base.empty()) {
+    members.push_back(JoinPath(family, base));
   }
   for (const std::string& member : members) {
     ASSIGN_OR_RETURN(snapshot.locks_.emplace_back(), LockFolder(member, LOCK_SH));
@@ -203,9 +206,12 @@ absl::StatusOr<Snapshot> Snapshot::Open(const std::string& folder, const std::st
   return snapshot;
 }
 
+std::shared_ptr<const store::SnapshotIndex> Snapshot::Index() const {
+  return ReadIndex(std::string(ParentOf(source_folder_)), std::string(NameOf(source_folder_)));
+}
+
 CopyProgress Snapshot::Totals() const {
-  const std::string_view member = ParentOf(layers_[0]);
-  const auto index = ReadIndex(std::string(ParentOf(member)), std::string(NameOf(member)));
+  const auto index = Index();
   if (!index) return {};
   CopyProgress totals{.total_files = static_cast<uint64_t>(index->entries_size())};
   for (const auto& entry : index->entries()) totals.total_bytes += entry.size();
@@ -213,8 +219,7 @@ CopyProgress Snapshot::Totals() const {
 }
 
 int64_t Snapshot::NewestTimeNs() const {
-  const std::string_view member = ParentOf(layers_[0]);
-  const auto index = ReadIndex(std::string(ParentOf(member)), std::string(NameOf(member)));
+  const auto index = Index();
   int64_t newest = 0;
   if (!index) return newest;
   for (const auto& entry : index->entries()) newest = std::max<int64_t>(newest, entry.mtime_ns());
@@ -260,7 +265,7 @@ absl::StatusOr<TakenSnapshot> TakeSnapshot(const std::string& folder,
   const std::string family_name = request.family.empty() ? FamilyOf(survey) : request.family;
   const std::string family = JoinPath(folder, family_name);
   ASSIGN_OR_RETURN(const UniqueFd lock, MakeAndLockFamily(family));
-  const std::string latest = ReadName(family, "latest");
+  const std::string latest = ReadMemberName(family, "latest");
   const StoredIndex last = ReadIndex(family, latest);
   if (last) listing.last = &*last;
   listing.index.set_screened_for(survey.rules.KeyMark(family_name));
@@ -290,13 +295,17 @@ absl::Status RemoveUnusedSnapshots(const std::string& folder, const std::string&
         !is_needed(JoinPath(ParentOf(id), name))) {
       continue;
     }
-    kept.insert({name, ReadName(JoinPath(family, name), "base")});
+    const std::string base = ReadMemberName(JoinPath(family, name), "base");
+    kept.insert({name, base, ReadMemberName(JoinPath(family, name), "installed")});
+    if (!base.empty()) kept.insert(ReadMemberName(JoinPath(family, base), "base"));
   }
-  if (!kept.contains(ReadName(family, "latest"))) kept.erase("latest");
+  if (!kept.contains(ReadMemberName(family, "latest"))) kept.erase("latest");
   // The pointer goes first, so that nothing is ever built on a half-removed snapshot.
   if (!kept.contains("latest")) RETURN_IF_ERROR(RemoveTree(lock.get(), "latest"));
   for (const std::string& name : names) {
-    if (!kept.contains(name)) RETURN_IF_ERROR(RemoveTree(lock.get(), name));
+    if (kept.contains(name)) continue;
+    unlinkat(lock.get(), JoinPath(name, "terms").c_str(), 0);  // Likewise.
+    RETURN_IF_ERROR(RemoveTree(lock.get(), name));
   }
   return absl::OkStatus();
 }

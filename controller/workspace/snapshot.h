@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -17,7 +18,8 @@
 namespace transom {
 
 // An immutable copy of a workspace: one whole layer, and perhaps a second with what has changed
-// since. It cannot be removed while this object lives.
+// since. A prepared one has what its stage installed on top. It cannot be removed while this object
+// lives.
 class Snapshot {
  public:
   // `folder` holds all snapshots.
@@ -25,6 +27,15 @@ class Snapshot {
 
   const std::string& id() const { return id_; }
   const std::vector<std::string>& layers() const { return layers_; }  // Top first.
+
+  // The snapshot that it was prepared from, or its own id.
+  const std::string& source_id() const { return source_id_; }
+  bool is_prepared() const { return source_id_ != id_; }
+  // What the stage wrote beside the workspace. Empty unless it is prepared.
+  const std::string& saved_folders() const { return saved_folders_; }
+
+  // Of the files that came from the workspace. Null if it cannot be read.
+  std::shared_ptr<const store::SnapshotIndex> Index() const;
 
   // The progress of a copy of it that has yet to start.
   CopyProgress Totals() const;
@@ -42,7 +53,11 @@ class Snapshot {
  private:
   std::string id_;
   std::vector<std::string> layers_;
-  std::vector<UniqueFd> locks_;
+  std::string source_id_;
+  std::string source_folder_;
+  std::string saved_folders_;
+  std::vector<UniqueFd> locks_;  // One for each layer.
+  UniqueFd prepared_lock_;
 };
 
 struct SnapshotRequest {
@@ -73,7 +88,7 @@ std::string FamilyNamed(std::string_view name);
 absl::StatusOr<TakenSnapshot> TakeSnapshot(const std::string& folder,
                                            const SnapshotRequest& request);
 
-// Removes the snapshots of the same tree as `id` that are not open, needed, or the base of one that
+// Removes the snapshots of the same tree as `id` that are not open, needed, or a part of one that
 // is.
 absl::Status RemoveUnusedSnapshots(const std::string& folder, const std::string& id,
                                    const std::function<bool(const std::string& id)>& is_needed);

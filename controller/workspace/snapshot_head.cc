@@ -1,11 +1,7 @@
 #include "controller/workspace/snapshot_head.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <climits>
 
-#include "common/files.h"
 #include "common/git_mode.h"
 #include "common/paths.h"
 #include "controller/workspace/git_folder.h"
@@ -15,11 +11,8 @@ namespace {
 
 // Only a one-commit repository has refs that Transom wrote itself.
 bool HasCopiedRefs(const Snapshot& snapshot) {
-  const std::string file = JoinPath(ParentOf(snapshot.layers()[0]), "index");
-  const auto bytes = ReadFileAt(AT_FDCWD, file, INT_MAX);
-  store::SnapshotIndex index;
-  return bytes.ok() && index.ParseFromString(*bytes) &&
-         std::none_of(index.entries().begin(), index.entries().end(), [](const auto& entry) {
+  const auto index = snapshot.Index();
+  return index && std::ranges::none_of(index->entries(), [](const auto& entry) {
            return entry.path() == ".git/packed-refs" && !entry.recipe().empty();
          });
 }

@@ -11,6 +11,7 @@
 #include "common/identity.h"
 #include "common/paths.h"
 #include "controller/workspace/node_copy.h"
+#include "controller/workspace/path_sets.h"
 
 namespace transom {
 namespace {
@@ -51,21 +52,23 @@ absl::Status CopyUpperFolder(const UniqueFd& from, const std::string& folder, in
   return absl::OkStatus();
 }
 
+using PathTest = std::function<bool(const std::string& path)>;
+
 // Every name that is gone gets its own whiteout, so no folder needs to be opaque.
 absl::Status CopyTouched(const LayeredFolder& from, const LayeredFolder& snapshot,
-                         const PathSet& untouched, const std::string& folder, int to,
+                         const PathTest& is_touched, const std::string& folder, int to,
                          CopyBounds& bounds) {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, from.Names());
   ASSIGN_OR_RETURN(const std::vector<std::string> old_names, snapshot.Names());
   for (const std::string& name : UnionOf(names, old_names)) {
     const std::string path = JoinPath(folder, name);
-    if (untouched.contains(path)) continue;
+    if (!is_touched(path)) continue;
     ASSIGN_OR_RETURN(const TreeNode node, from.Find(name));
     ASSIGN_OR_RETURN(const TreeNode old_node, snapshot.Find(name));
     const auto fill = [&](int child) -> absl::Status {
       ASSIGN_OR_RETURN(const LayeredFolder source, from.OpenChild(name));
       ASSIGN_OR_RETURN(const LayeredFolder old_source, snapshot.OpenChild(name));
-      return CopyTouched(source, old_source, untouched, path, child, bounds);
+      return CopyTouched(source, old_source, is_touched, path, child, bounds);
     };
     if (node.is_folder() || node.is_blob()) {
       RETURN_IF_ERROR(CopyNode(node, path, to, bounds, fill));
@@ -74,6 +77,17 @@ absl::Status CopyTouched(const LayeredFolder& from, const LayeredFolder& snapsho
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status CopyTouchedTree(const std::string& from, const PathTest& is_touched,
+                             const std::vector<std::string>& snapshot, const std::string& to,
+                             CopyBounds& bounds) {
+  ASSIGN_OR_RETURN(const TreeNode root, TreeNode::Find(AT_FDCWD, from));
+  const ReadPermit permit(root);
+  ASSIGN_OR_RETURN(const LayeredFolder source, LayeredFolder::Open({from}));
+  ASSIGN_OR_RETURN(const LayeredFolder old_source, LayeredFolder::Open(snapshot));
+  ASSIGN_OR_RETURN(const UniqueFd target, OpenAt(AT_FDCWD, to, O_RDONLY | O_DIRECTORY));
+  return CopyTouched(source, old_source, is_touched, "", target.get(), bounds);
 }
 
 // A full disk says nothing about the file system, and the next write will report it.
@@ -95,12 +109,18 @@ absl::Status CopyUpperLayer(const std::string& from, const std::string& to, Copy
 absl::Status CopyAsUpperLayer(const std::string& from, const PathSet& untouched,
                               const std::vector<std::string>& snapshot, const std::string& to,
                               CopyBounds bounds) {
-  ASSIGN_OR_RETURN(const TreeNode root, TreeNode::Find(AT_FDCWD, from));
-  const ReadPermit permit(root);
-  ASSIGN_OR_RETURN(const LayeredFolder source, LayeredFolder::Open({from}));
-  ASSIGN_OR_RETURN(const LayeredFolder old_source, LayeredFolder::Open(snapshot));
-  ASSIGN_OR_RETURN(const UniqueFd target, OpenAt(AT_FDCWD, to, O_RDONLY | O_DIRECTORY));
-  return CopyTouched(source, old_source, untouched, "", target.get(), bounds);
+  const auto is_touched = [&](const std::string& path) { return !untouched.contains(path); };
+  return CopyTouchedTree(from, is_touched, snapshot, to, bounds);
+}
+
+absl::Status CopyPartsAsLayer(const std::string& from, const PathSet& roots,
+                              const std::vector<std::string>& snapshot, const std::string& to,
+                              CopyBounds bounds) {
+  const PathSet above = FoldersAbove(roots);
+  const auto is_wanted = [&](const std::string& path) {
+    return above.contains(path) || IsWithinAny(path, roots);
+  };
+  return CopyTouchedTree(from, is_wanted, snapshot, to, bounds);
 }
 
 std::string OverlayAttribute(std::string_view mark) {

@@ -20,6 +20,11 @@ absl::Status CopyAsUpperLayer(const std::string& from, const PathSet& untouched,
                               const std::vector<std::string>& snapshot, const std::string& to,
                               CopyBounds bounds);
 
+// The same, for only the paths `roots` and all beneath them.
+absl::Status CopyPartsAsLayer(const std::string& from, const PathSet& roots,
+                              const std::vector<std::string>& snapshot, const std::string& to,
+                              CopyBounds bounds);
+
 // Where this user's overlays keep their marks, such as "user.overlay.opaque" for "opaque".
 std::string OverlayAttribute(std::string_view mark);
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "common/brokered_port.h"
 #include "common/canary_socket.h"
 #include "common/files.h"
 #include "runner/probe/verbs.h"
@@ -63,6 +64,13 @@ Reply Read(const std::string& path) { return ReadFileAt(AT_FDCWD, path, kMaxCana
 Reply Connect(const std::string& address) {
   RETURN_IF_ERROR(ConnectToCanary(address).status());
   return "";
+}
+
+Reply AskPort(const std::string& request) {
+  constexpr size_t kMaxAnswerBytes = 4096;
+  ASSIGN_OR_RETURN(const UniqueFd connection, ConnectToCanary(Cat(kBrokeredPort)));
+  RETURN_IF_ERROR(WriteAll(connection.get(), request));
+  return ReadAll(connection.get(), kMaxAnswerBytes);
 }
 
 Reply Linger(const std::string& address) {

@@ -42,6 +42,7 @@ constexpr VerbRow kVerbs[] = {
     {verb::kResolvers, probe::Resolvers},
     {verb::kConnect, probe::Connect},
     {verb::kLinger, probe::Linger},
+    {verb::kAskPort, probe::AskPort},
     {verb::kHoldMemory, probe::HoldMemory},
     {verb::kHoldProcesses, probe::HoldProcesses},
     {verb::kHoldDisk, probe::HoldDisk},

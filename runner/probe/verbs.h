@@ -16,6 +16,7 @@ Reply Append(const std::string& path);
 Reply Read(const std::string& path);
 Reply Connect(const std::string& address);
 Reply Linger(const std::string& address);
+Reply AskPort(const std::string& request);
 
 // tables.cc
 Reply StatusField(const std::string& name);

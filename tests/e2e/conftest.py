@@ -3,10 +3,11 @@ from contextlib import closing
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "served")
+pytest.register_assert_rewrite("harness", "preparing", "served")
 
 from harness import SPARE_ID, Transom, installed_copy, made_up_key, scratch_folder  # noqa: E402
 from mount_namespace import mount_namespace  # noqa: E402
+from preparing import registry  # noqa: E402, F401
 from processes import skip_under_asan  # noqa: E402
 from python_client import api, client, either, package, python  # noqa: E402, F401
 from scripted_gateway import ScriptedGateway  # noqa: E402

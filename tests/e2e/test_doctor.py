@@ -35,6 +35,8 @@ BREAKS = {
     "sockets": {"no-host-sockets"},
     "network": {"no-route", "no-host-loopback", "no-abstract-socket"},
     "resolver": {"no-resolver"},
+    "proxy": {"prepare-proxy"},
+    "gateway": {"agent-gateway"},
     "memory": {"limit-memory"},
     "cpus": {"limit-cpus"},
     "processes": {"limit-processes"},

@@ -233,10 +233,17 @@ TEST(PolicyKeysTest, BadValuesGiveTheLineAndAnExample) {
 }
 
 TEST(PolicyKeysTest, WhatIsNotSupportedIsRefusedNotIgnored) {
-  for (const char* text : {"prepare.command = 'a'", "sandbox.isolation = 'gvisor'"}) {
-    EXPECT_THAT(Refusal(text),
-                AllOf(HasSubstr(":1: this version does not support "), HasSubstr("; remove it")));
-  }
+  EXPECT_THAT(Refusal("sandbox.isolation = 'gvisor'"),
+              AllOf(HasSubstr(":1: this version does not support "), HasSubstr("; remove it")));
+}
+
+TEST(PolicyKeysTest, RefusesWhatThePrepareStageCouldNotHoldTo) {
+  EXPECT_THAT(Refusal("prepare.command = ' '"), HasSubstr("is empty"));
+  EXPECT_THAT(Refusal("prepare.allow = ['*.example']"), HasSubstr("no wildcard"));
+  EXPECT_THAT(Refusal("prepare.allow = ['https://a.example']"), HasSubstr("no scheme"));
+  EXPECT_THAT(Refusal("prepare.internal = ['a.example:443']"), HasSubstr("no scheme, port"));
+  EXPECT_THAT(Refusal("prepare.credentials = [{ url = 'https://a.example' }]"),
+              HasSubstr("exactly one of key_file and key_env"));
 }
 
 TEST(PolicyKeysTest, ReadsChecks) {
