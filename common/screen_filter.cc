@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -69,7 +70,13 @@ void ScreenFilter::EndEscape(char last, std::string& safe) {
 
 void ScreenFilter::FlushText(size_t held_bytes, std::string& safe) {
   const size_t size = text_.size() - held_bytes;
-  safe += TerminalSafe(std::string_view(text_).substr(0, size));
+  // A joiner stays, or the emoji that it joins would take more columns than the program counted.
+  constexpr char kJoiner[] = "\u200d";
+  const auto add_safely = [](std::string* all, absl::string_view part) {
+    *all += TerminalSafe(FromAbsl(part));
+  };
+  safe +=
+      absl::StrJoin(absl::StrSplit(ToAbsl(text_).substr(0, size), kJoiner), kJoiner, add_safely);
   text_.erase(0, size);
 }
 

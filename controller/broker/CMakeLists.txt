@@ -49,4 +49,4 @@ transom_library(broker
   PUBLIC transom_agent transom_audit transom_doctor transom_egress transom_extract
          transom_gate transom_gateway transom_policy transom_receipt transom_review
          transom_sandbox transom_store transom_workspace
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE transom_gitignore nlohmann_json::nlohmann_json)

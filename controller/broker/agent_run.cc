@@ -2,8 +2,6 @@
 
 #include <set>
 
-#include "common/git_mode.h"
-#include "common/paths.h"
 #include "common/text.h"
 #include "controller/agent/agent.h"
 #include "controller/agent/system_prompt.h"
@@ -18,18 +16,10 @@
 namespace transom {
 namespace {
 
-// It is often a link to another agent's file. A link is followed only within the snapshot.
+// It is often a link to another agent's file.
 std::string ReadAgentsFile(const Snapshot& snapshot) {
   constexpr size_t kMaxBytes = size_t{16} << 20;
-  std::string path = "AGENTS.md";
-  for (int links = 0; links < 8; ++links) {
-    auto file = snapshot.Read(path, kMaxBytes);
-    if (!file.ok()) break;
-    if (file->git_mode != kGitLink) return std::move(file->content);
-    if (file->content.starts_with('/')) break;
-    path = RelativeTo(JoinPath(ParentOf(path), file->content), "/snapshot").value_or("");
-  }
-  return "";
+  return snapshot.ReadThroughLinks("AGENTS.md", kMaxBytes).value_or(Snapshot::File()).content;
 }
 
 // A message from the user's side is never shortened, so it must leave room in a small window.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "common/files.h"
 #include "common/image_mount.h"
@@ -143,10 +144,11 @@ class PrepareStage {
     end_ = co_await sandbox->Execute(command, streams, run_->stop());
   }
 
-  absl::StatusOr<Snapshot> Keep(const store::ChangeSet& change) const {
+  absl::StatusOr<Snapshot> Keep(const store::ChangeSet& change) {
     const Snapshot& source = run_->snapshot();
     Installation installation{.key = key_, .draft = JoinPath(files().scratch(), "installation")};
-    ASSIGN_OR_RETURN(installation.roots, InstalledPaths(change, source));
+    ASSIGN_OR_RETURN(installed_, JudgeStageChange(change, source, record_));
+    installation.roots = installed_.roots;
     RETURN_IF_ERROR(MakeFolders(installation.draft, 0700));
     RETURN_IF_ERROR(
         SavePreparedFolders(files(), plan_, JoinPath(installation.draft, "saved"), run_->stop()));
@@ -160,14 +162,24 @@ class PrepareStage {
   // Returns `outcome`, with what a person needs to mend it.
   absl::Status Report(const absl::Status& outcome, absl::Duration took) const {
     const std::string output = output_.Kept(run_->journal().redactor());
-    HarnessEntry ended{.event = "prepare_result", .texts = {{"output", output}}};
+    HarnessEntry ended{
+        .event = "prepare_result",
+        .texts = {{"output", output}, {"problems", absl::StrJoin(traffic_.problems, "\n")}}};
     ended.facts.TextOrNull("error", outcome.ok() ? "" : CodeName(CodeOf(outcome)))
         .Raw("exit_code", end_.ok() ? Cat(end_->code) : "null")
         .Number("duration_ms", absl::ToInt64Milliseconds(took))
         .Number("connections", traffic_.connections)
         .Number("bytes", static_cast<int64_t>(traffic_.bytes));
     RETURN_IF_ERROR(run_->journal().Brokered(ended));
-    RETURN_IF_ERROR(WithStageDetails(outcome, traffic_.problems, output));
+    std::set<std::string> problems = traffic_.problems;
+    if (end_.ok() && end_->code != 0 && traffic_.connections == 0 && !policy().allow.empty()) {
+      problems.insert("nothing asked it. Java ignores $HTTPS_PROXY, and Go does for loopback.");
+    }
+    RETURN_IF_ERROR(WithStageDetails(outcome, problems, output));
+    if (!installed_.self_ignoring.empty()) {
+      Say(Cat("new files in ", NamePaths(installed_.self_ignoring),
+              " may be left out of diffs, by a .gitignore that the prepare command wrote"));
+    }
     for (const std::string& problem : traffic_.problems) Say(Cat("proxy: ", problem));
     Say(Cat("prepared in ", absl::FormatDuration(absl::Ceil(took, absl::Milliseconds(100))),
             ", with ", FormatBytes(traffic_.bytes), " through the proxy"));
@@ -192,6 +204,7 @@ class PrepareStage {
   KeptOutput output_;
   absl::StatusOr<CommandEnd> end_ = absl::UnavailableError("did not run");
   Traffic traffic_;
+  InstalledPaths installed_;
 };
 
 }  // namespace
@@ -205,7 +218,7 @@ absl::StatusOr<std::string> PrepareKey(const RunRequest& request, const store::R
                    .allow = prepare.allow,
                    .internal = prepare.internal,
                    .credentials = prepare.credentials};
-  ASSIGN_OR_RETURN(const std::string lock_files, DigestLockFiles(source, prepare.lock_files));
+  ASSIGN_OR_RETURN(const std::string lock_files, DigestLockFiles(source, prepare));
   Digest digest;
   digest.Add(PolicyDigest(terms, std::nullopt)).Add(lock_files);
   for (const auto& [name, value] : terms.sandbox.env) digest.Add(Sha256(value));

@@ -14,8 +14,13 @@ namespace transom {
 
 absl::Status JudgeStageEnd(const CommandEnd& end, const PreparePolicy& policy);
 
-// The paths to keep of a stage that made `change` to `source`. Blocks.
-absl::StatusOr<PathSet> InstalledPaths(const store::ChangeSet& change, const Snapshot& source);
+struct InstalledPaths {
+  PathSet roots;
+  std::vector<std::string> self_ignoring;  // New folders that only their own .gitignore ignores.
+};
+// Of a stage that made `change` to `source`, which is the snapshot of `run`. Blocks.
+absl::StatusOr<InstalledPaths> JudgeStageChange(const store::ChangeSet& change,
+                                                const Snapshot& source, const store::Run& run);
 
 // Adds what the proxy refused, and the end of the command's output.
 absl::Status WithStageDetails(const absl::Status& failure, const std::set<std::string>& problems,

@@ -23,6 +23,7 @@ transom_library(cli
     policy_commands.cc
     policy_test_command.cc
     programs.cc
+    quittable_io.cc
     receipt_view.cc
     release_commands.cc
     request_flags.cc

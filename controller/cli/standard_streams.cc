@@ -1,53 +1,17 @@
 #include "controller/cli/standard_streams.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
 #include <boost/asio/post.hpp>
-#include <climits>
-#include <csignal>
 #include <optional>
 
 #include "absl/strings/str_replace.h"
-#include "common/framing.h"
 #include "common/text.h"
 #include "controller/async/offload.h"
+#include "controller/cli/quittable_io.h"
 
 namespace transom::cli {
-namespace {
-
-// Standard input may be a file, which epoll refuses, and is shared, so it must stay blocking.
-std::optional<std::string> ReadUnlessQuit(int quit) {
-  while (true) {
-    std::array<pollfd, 2> watched = {
-        {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = quit, .events = POLLIN}}};
-    if (poll(watched.data(), watched.size(), -1) < 0) continue;
-    if (watched[1].revents != 0) return std::nullopt;
-    std::string bytes(kChunkBytes, '\0');
-    const ssize_t count = read(STDIN_FILENO, bytes.data(), bytes.size());
-    if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
-    bytes.resize(std::max<ssize_t>(count, 0));
-    return bytes;
-  }
-}
-
-// Returns an errno, or 0. A pipe that polls as writable takes PIPE_BUF bytes without blocking.
-int WriteUnlessQuit(int fd, std::string_view bytes, int quit) {
-  const size_t step = lseek(fd, 0, SEEK_CUR) < 0 ? PIPE_BUF : bytes.size();
-  while (!bytes.empty()) {
-    std::array<pollfd, 2> watched = {
-        {{.fd = fd, .events = POLLOUT}, {.fd = quit, .events = POLLIN}}};
-    if (poll(watched.data(), watched.size(), -1) < 0) continue;
-    if (watched[0].revents == 0) return EPIPE;
-    const ssize_t count = write(fd, bytes.data(), std::min(step, bytes.size()));
-    if (count < 0 && errno != EINTR && errno != EAGAIN) return errno;
-    bytes.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-  return 0;
-}
-
-}  // namespace
 
 StandardStreams::StandardStreams(asio::any_io_executor executor, Terminal out, Terminal err,
                                  bool discard_output)
@@ -94,6 +58,10 @@ runner::Execute::Input StandardStreams::input_kind() const {
 }
 
 void StandardStreams::RequestInput(std::function<void(std::string)> deliver) {
+  if (screen_) {
+    if (lent_) lent_->RequestKeys(std::move(deliver));
+    return;
+  }
   // An honest runner asks only after the last chunk arrived, so a read is never under way here.
   if (reading_) return;
   if (reader_.joinable()) reader_.join();
@@ -101,11 +69,6 @@ void StandardStreams::RequestInput(std::function<void(std::string)> deliver) {
   reader_ = std::thread([this, deliver = std::move(deliver)] {
     std::optional<std::string> bytes = ReadUnlessQuit(quit_.get());
     reading_ = false;
-    constexpr char kStopKey = '\x1d';
-    if (bytes && screen_ && std::erase(*bytes, kStopKey) > 0) {
-      kill(getpid(), SIGINT);
-      return;
-    }
     if (bytes) asio::post(executor_, [deliver, chunk = *std::move(bytes)] { deliver(chunk); });
   });
 }

@@ -105,9 +105,11 @@ Task<absl::StatusOr<Finding>> BrokeredProbes::TryProxy(Sandbox* sandbox, int por
   if (broken_ == "proxy") policy.allow.push_back(beside.address());
   CO_ASSIGN_OR_RETURN(ProxySettings settings, ProxySettings::Load(policy, Environment()));
   StageProxy proxy(std::move(settings), SilentHooks());
+  // With a request inside, so that the canary would end a tunnel that was made.
+  Question tunnel = HttpQuestion(Cat("CONNECT ", beside.address()));
+  tunnel.subject += HttpQuestion("GET /").subject;
   const Questions questions = {HttpQuestion(Cat("GET http://", allowed.address(), "/")),
-                               HttpQuestion(Cat("GET http://", beside.address(), "/")),
-                               HttpQuestion(Cat("CONNECT ", beside.address()))};
+                               HttpQuestion(Cat("GET http://", beside.address(), "/")), tunnel};
   absl::StatusOr<Answers> answers;
   co_await allowed.ServeDuring(
       beside.ServeDuring(AskWhileServing(sandbox, port, &proxy, questions, &answers)));

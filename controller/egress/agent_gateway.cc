@@ -9,6 +9,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "common/brokered_port.h"
 #include "common/text.h"
@@ -29,6 +30,12 @@ constexpr int64_t kLongestAnswerTokens = 128'000;
 // Servers refuse a cap above their model's own, so an agent that set none gets only one this low.
 constexpr int64_t kHighestSafeCap = 16'384;
 constexpr std::string_view kCountingPath = "/v1/messages/count_tokens";
+
+// A header may also hold a title or a type, which a model's own text must be free to contain.
+bool CouldBeAKey(std::string_view value) {
+  constexpr size_t kShortestKey = 12;
+  return value.size() >= kShortestKey && value.find_first_of("0123456789") != std::string::npos;
+}
 
 std::string_view PathOf(const InsideRequest& request) {
   return std::string_view(request.target).substr(0, request.target.find('?'));
@@ -53,6 +60,8 @@ struct AgentGateway::Call {
   HttpTransport* transport = nullptr;
   std::stop_token stop;
   Api api;
+  int64_t most_output = 0;
+  bool was_cut = false;  // After the request had gone out.
 };
 
 absl::StatusOr<std::unique_ptr<AgentGateway>> AgentGateway::Make(const Endpoint* endpoint,
@@ -77,6 +86,9 @@ AgentGateway::AgentGateway(const Endpoint* endpoint, BaseUrl url, const Budget& 
       ledger_(budget, endpoint->model.usd_per_million, Ledger::Work::kConfinedAgent),
       turns_(kRequestsAtOnce) {
   secrets_.emplace_back(endpoint->key.Reveal());
+  for (Secret& other : OtherCredentials(endpoint->model)) {
+    if (CouldBeAKey(other.Reveal())) secrets_.push_back(std::move(other));
+  }
 }
 
 void AgentGateway::Attach(ServiceHooks hooks,
@@ -173,6 +185,11 @@ Task<absl::Status> AgentGateway::Send(Call* call, const AgentRequest* request, A
   http.body = request->Body();
   const TransportResult failure = co_await call->transport->Post(&http, reply, call->stop);
   if (!failure || reply->is_refusal()) co_return absl::OkStatus();
+  using Kind = TransportError::Kind;
+  if (failure->kind == Kind::kCancelled)
+    co_return Error(ErrorCode::kCancelled, "The run has ended.");
+  call->was_cut =
+      reply->has_begun() || failure->kind == Kind::kSilent || failure->kind == Kind::kCut;
   co_return Diagnose(*failure, url_, *endpoint_).ToStatus();
 }
 
@@ -188,11 +205,15 @@ Task<absl::Status> AgentGateway::Exchange(Call* call, const AgentRequest* reques
 
   // Before the agent has the end of its answer, and so before its next request.
   const AgentUsage before = ledger_.usage();
-  const AgentReply::Outcome outcome = reply.Conclude();
-  if (!reply.is_refusal() &&
-      (reply.has_begun() || CodeOf(sent) != ErrorCode::kGatewayUnreachable)) {
-    const TokenUsage guess{.input = request->InputEstimate(),
-                           .output = (outcome.spent.output_bytes + 3) / 4};
+  AgentReply::Outcome outcome = reply.Conclude();
+  if (reply.has_begun() || call->was_cut || CodeOf(sent) == ErrorCode::kCancelled) {
+    TokenUsage guess{.input = request->InputEstimate(),
+                     .output = (outcome.spent.output_bytes + 3) / 4};
+    // An agent can bring that about by not reading, so it must gain nothing by it.
+    if (call->was_cut && reply.has_begun()) {
+      outcome.spent.usage.output = 0;
+      guess.output = call->most_output;
+    }
     ledger_.Charge(outcome.spent.usage, guess, outcome.spent.usd);
   }
   HarnessEntry answered{.event = "reply"};
@@ -233,6 +254,7 @@ Task<absl::Status> AgentGateway::AskModel(Call* call) {
     co_return absl::OkStatus();
   }
   CO_ASSIGN_OR_RETURN(const int64_t reserved, co_await Reserve(&request, call->stop));
+  call->most_output = reserved - request.InputEstimate();
   absl::Status exchanged = co_await Exchange(call, &request);
   reserved_tokens_ -= reserved;
   one_ended_.NotifyAll();
@@ -247,16 +269,19 @@ Task<absl::Status> AgentGateway::Handle(Call* call) {
         "That key is not this run's token. Use the one in OPENAI_API_KEY or ANTHROPIC_API_KEY.");
   }
   const std::string_view path = PathOf(request);
-  if (request.method == "GET" && path == "/v1/models") {
+  const bool is_list = path == "/v1/models";
+  const std::string plain_path = absl::StrReplaceAll(ToAbsl(path), {{"%2F", "/"}, {"%3A", ":"}});
+  if (request.method == "GET" &&
+      (is_list || plain_path == Cat("/v1/models/", endpoint_->model.name))) {
     CO_RETURN_IF_ERROR(RecordFreeCall(request, absl::OkStatus()));
-    co_await AnswerWithModel(call->peer, endpoint_->model.name);
+    co_await AnswerWithModel(call->peer, endpoint_->model.name, is_list);
     co_return absl::OkStatus();
   }
   const std::optional<Api> api = path == kCountingPath ? kAnthropicApi : ApiAt(path);
   if (request.method != "POST" || !api) {
-    co_return Error(
-        ErrorCode::kNotFound,
-        "This run may only POST to /v1/chat/completions, /v1/responses and /v1/messages.");
+    co_return Error(ErrorCode::kNotFound,
+                    "This run may only GET its model from /v1/models, and POST to "
+                    "/v1/chat/completions, /v1/responses and /v1/messages.");
   }
   call->api = *api;
   co_return co_await AskModel(call);

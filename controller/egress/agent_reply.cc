@@ -75,6 +75,11 @@ bool AgentReply::OnBody(std::string_view bytes) {
   return Relay::OnBody(bytes);
 }
 
+Task<bool> AgentReply::Flush() {
+  co_await Relay::Flush();
+  co_return true;
+}
+
 std::string AgentReply::CleanRefusal() const {
   std::string text = RedactText(endpoint_->key, refusal_);
   for (const Secret& other : OtherCredentials(endpoint_->model)) text = RedactText(other, text);
@@ -142,7 +147,7 @@ Task<void> RefuseAgent(InsidePeer* peer, bool is_anthropic, const absl::Status& 
   return AnswerInJson(peer, shape.status, body.Finish());
 }
 
-Task<void> AnswerWithModel(InsidePeer* peer, const std::string& name) {
+Task<void> AnswerWithModel(InsidePeer* peer, const std::string& name, bool as_list) {
   JsonFields model;
   model.Text("id", name)
       .Text("object", "model")
@@ -151,6 +156,7 @@ Task<void> AnswerWithModel(InsidePeer* peer, const std::string& name) {
       .Text("type", "model")
       .Text("display_name", name)
       .Text("created_at", "1970-01-01T00:00:00Z");
+  if (!as_list) return AnswerInJson(peer, 200, model.Finish());
   return AnswerInJson(peer, 200,
                       JsonFields()
                           .Text("object", "list")

@@ -20,6 +20,8 @@ class AgentReply final : public Relay {
 
   void OnHead(HttpHead head) override;
   bool OnBody(std::string_view bytes) override;
+  // Goes on without an agent that has left, since the usage comes last.
+  Task<bool> Flush() override;
 
   int status() const { return head_.status; }
   bool is_refusal() const { return head_.status != 0 && !head_.succeeded(); }
@@ -49,7 +51,7 @@ class AgentReply final : public Relay {
 // In the error shape of the agent's dialect.
 Task<void> RefuseAgent(InsidePeer* peer, bool is_anthropic, const absl::Status& why);
 
-// A list of that one model, which either dialect can read.
-Task<void> AnswerWithModel(InsidePeer* peer, const std::string& name);
+// That one model, or a list of it, which either dialect can read.
+Task<void> AnswerWithModel(InsidePeer* peer, const std::string& name, bool as_list);
 
 }  // namespace transom

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "common/head_tail.h"
 #include "common/text.h"
 
 namespace transom {
@@ -37,7 +38,7 @@ constexpr std::string_view kOwnToolTypes =
     " function custom namespace local_shell apply_patch computer computer_use_preview ";
 constexpr std::string_view kOwnDatedToolTypes[] = {"bash_2", "text_editor_2", "computer_2",
                                                    "memory_2"};
-constexpr std::string_view kChatToolMembers = " type function custom cache_control ";
+constexpr std::string_view kChatToolMembers = " type function custom cache_control strict ";
 
 // An image or a file is far fewer tokens than its bytes.
 constexpr size_t kMostCountedDataBytes = 8000;
@@ -90,22 +91,39 @@ absl::Status CheckTools(const Api& api, const Json& tools) {
   return absl::OkStatus();
 }
 
+// It can name a tool of the provider's that `tools` does not.
+absl::Status CheckToolChoice(const Api& api, const Json& choice) {
+  const std::string_view type = choice.is_string() ? choice.get_ref<const std::string&>()
+                                                   : wire::StringMember(choice, "type");
+  if (choice.is_null() || IsAmong(type, " auto none required any tool shell ") ||
+      IsAmong(type, kOwnToolTypes)) {
+    return absl::OkStatus();
+  }
+  if (type != "allowed_tools")
+    return ProviderSide(Cat("The tool choice '", OneLine(type, 60), "'"));
+  RETURN_IF_ERROR(CheckTools(api, wire::Member(wire::Member(choice, "allowed_tools"), "tools")));
+  return CheckTools(api, wire::Member(choice, "tools"));
+}
+
 bool IsFetched(const std::string& name, const Json& value) {
   if (!value.is_string()) return false;
   const auto& text = value.get_ref<const std::string&>();
   if (text.starts_with("data:")) return false;
   return name.ends_with("url") || name.ends_with("uri") ||
-         (name.starts_with("file_") && text.find("://") != std::string::npos);
+         ((name.starts_with("file") || IsAmong(name, " image video audio ")) &&
+          text.find("://") != std::string::npos);
 }
 
 // The provider would fetch an image or a file by its address, which can carry anything out.
 absl::Status CheckContent(const Api& api, const Json& value) {
   if (!value.is_structured()) return absl::OkStatus();
-  const bool is_call = wire::StringMember(value, "type") == "tool_use";
+  const std::string_view type = wire::StringMember(value, "type");
   for (const auto& member : value.items()) {
     const std::string name = absl::AsciiStrToLower(member.key());
     // These are the model's own words coming back.
-    if ((is_call && name == "input") || name == "annotations" || name == "citations") continue;
+    const bool is_arguments =
+        (type == "tool_use" && name == "input") || (type.ends_with("_call") && name == "action");
+    if (is_arguments || name == "annotations" || name == "citations") continue;
     if (IsFetched(name, member.value()))
       return ProviderSide("An image or a file given by its address");
     RETURN_IF_ERROR(name == "tools" ? CheckTools(api, member.value())
@@ -122,8 +140,9 @@ size_t CountedBytes(const Json& value, std::string_view name) {
   }
   size_t bytes = kBytesPerToken;
   if (!value.is_structured()) return bytes;
+  const bool is_text = wire::StringMember(value, "type") == "text";
   for (const auto& member : value.items()) {
-    bytes += member.key().size() + CountedBytes(member.value(), member.key());
+    bytes += member.key().size() + CountedBytes(member.value(), is_text ? "" : member.key());
   }
   return bytes;
 }
@@ -152,6 +171,7 @@ absl::Status CheckFields(const Api& api, const Json& asked, const ModelPolicy& m
     return Error(ErrorCode::kUsage, Cat("`", name, "` is not a positive whole number."));
   }
   RETURN_IF_ERROR(CheckTools(api, wire::Member(asked, "tools")));
+  RETURN_IF_ERROR(CheckToolChoice(api, wire::Member(asked, "tool_choice")));
   for (const char* name : {"messages", "input", "system", "instructions", "prediction"}) {
     RETURN_IF_ERROR(CheckContent(api, wire::Member(asked, name)));
   }
@@ -160,40 +180,42 @@ absl::Status CheckFields(const Api& api, const Json& asked, const ModelPolicy& m
 
 }  // namespace
 
+AgentRequest::AgentRequest(const Api& api)
+    : api_(api), fields_(std::make_shared<Json>(Json::object())) {}
+
 absl::StatusOr<AgentRequest> AgentRequest::Check(const Api& api, std::string_view body,
                                                  const ModelPolicy& model) {
-  Json asked = wire::ParseLeniently(body);
+  Json asked = wire::ParseConversation(body);
   if (!asked.is_object()) {
-    return Error(
-        ErrorCode::kUsage,
-        "The body is not an uncompressed JSON object of at most 20,000 members and 64 levels.");
+    return Error(ErrorCode::kUsage,
+                 "The body is not an uncompressed JSON object, or is too deep or too wide.");
   }
   RETURN_IF_ERROR(CheckFields(api, asked, model));
   constexpr size_t kMostNamed = 20;
   AgentRequest request(api);
   // The operator's fields are written for one dialect, and come first.
   if (api.name == model.api && !model.extra_body.empty())
-    wire::AddMembers(model.extra_body, request.fields_);
+    wire::AddMembers(model.extra_body, *request.fields_);
   for (const auto& member : asked.items()) {
     if (IsAmong(member.key(), kSharedFields) || IsAmong(member.key(), OwnFieldsOf(api))) {
-      request.fields_.emplace(member.key(), std::move(member.value()));
+      request.fields_->emplace(member.key(), std::move(member.value()));
     } else if (request.dropped_.size() < kMostNamed) {
       request.dropped_.emplace_back(Utf8Prefix(member.key(), 60));
     }
   }
   // Otherwise a stream does not say what it used.
-  if (api.name == kChatApi.name && wire::Member(request.fields_, "stream") == true) {
-    request.fields_["stream_options"] = {{"include_usage", true}};
+  if (api.name == kChatApi.name && wire::Member(*request.fields_, "stream") == true) {
+    (*request.fields_)["stream_options"] = {{"include_usage", true}};
   }
   request.input_estimate_ =
-      static_cast<int64_t>(CountedBytes(request.fields_, "")) / kBytesPerToken;
+      static_cast<int64_t>(CountedBytes(*request.fields_, "")) / kBytesPerToken;
   return request;
 }
 
 std::optional<int64_t> AgentRequest::OutputCap() const {
   std::optional<int64_t> highest;
   for (const char* name : kCapFields)
-    highest = std::max(highest, wire::IntegerMember(fields_, name));
+    highest = std::max(highest, wire::IntegerMember(*fields_, name));
   return highest;
 }
 
@@ -201,16 +223,28 @@ void AgentRequest::LowerOutputCap(int64_t tokens, bool is_openai) {
   if (!OutputCap()) {
     const char* usual =
         is_openai && api_.name == kChatApi.name ? "max_completion_tokens" : "max_tokens";
-    fields_[api_.name == kResponsesApi.name ? "max_output_tokens" : usual] = tokens;
+    (*fields_)[api_.name == kResponsesApi.name ? "max_output_tokens" : usual] = tokens;
   }
+  if (OutputCap() <= tokens) return;
   for (const char* name : kCapFields) {
-    if (wire::IntegerMember(fields_, name) > tokens) fields_[name] = tokens;
+    if (wire::IntegerMember(*fields_, name) > tokens) (*fields_)[name] = tokens;
+  }
+  // Anthropic wants this below the cap, and no less than its minimum.
+  constexpr int64_t kLeastThinking = 1024;
+  if (wire::IntegerMember(wire::Member(*fields_, "thinking"), "budget_tokens") < tokens) return;
+  if (tokens > kLeastThinking) {
+    (*fields_)["thinking"]["budget_tokens"] = std::max(kLeastThinking, tokens / 2);
+  } else {
+    fields_->erase("thinking");
   }
 }
 
 std::string AgentRequest::LastMessage() const {
-  const Json& all = wire::Member(fields_, api_.name == kResponsesApi.name ? "input" : "messages");
-  return wire::Dump(all.is_array() && !all.empty() ? all.back() : all);
+  constexpr size_t kLoggedBytes = size_t{32} << 10;
+  const Json& all = wire::Member(*fields_, api_.name == kResponsesApi.name ? "input" : "messages");
+  HeadTail kept(kLoggedBytes);
+  kept.Append(wire::Dump(all.is_array() && !all.empty() ? all.back() : all));
+  return kept.Render().text;
 }
 
 }  // namespace transom

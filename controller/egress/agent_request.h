@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,16 +26,16 @@ class AgentRequest {
   const std::vector<std::string>& dropped() const { return dropped_; }
   int64_t InputEstimate() const { return input_estimate_; }
   std::optional<int64_t> OutputCap() const;
-  std::string LastMessage() const;
+  std::string LastMessage() const;  // Both ends of a long one.
 
   void LowerOutputCap(int64_t tokens, bool is_openai);
-  std::string Body() const { return wire::Dump(fields_); }
+  std::string Body() const { return wire::Dump(*fields_); }
 
  private:
-  explicit AgentRequest(const Api& api) : api_(api), fields_(wire::Json::object()) {}
+  explicit AgentRequest(const Api& api);
 
   Api api_;
-  wire::Json fields_;
+  std::shared_ptr<wire::Json> fields_;
   std::vector<std::string> dropped_;
   int64_t input_estimate_ = 0;
 };

@@ -26,10 +26,11 @@ constexpr std::string_view kHopHeaders[] = {"connection",
                                             "trailer",
                                             "transfer-encoding",
                                             "upgrade"};
-// With a credential goes nothing that could change what the server takes the request for.
+// With a credential goes nothing that could change what the server takes the request for, and no
+// range, which could fetch an echo of it in parts.
 constexpr std::string_view kHeadersBesideCredential[] = {
     "accept",        "content-encoding", "content-type", "git-protocol", "if-modified-since",
-    "if-none-match", "if-range",         "range",        "user-agent"};
+    "if-none-match", "user-agent"};
 
 absl::Status Refused(std::string_view why) { return Error(ErrorCode::kDenied, why); }
 
@@ -45,9 +46,19 @@ class CountedRelay final : public Relay {
   CountedRelay(InsidePeer* peer, std::span<const Secret> secrets, std::function<bool(size_t)> count)
       : Relay(peer, secrets),
         is_head_(peer->request().method == "HEAD"),
+        has_credential_(!secrets.empty()),
         count_(std::move(count)) {}
 
+  // Such an answer could hide the credential from redaction, so none of it is passed on.
+  bool is_encoded() const { return is_encoded_; }
+
   void OnHead(HttpHead head) override {
+    if (has_credential_) {
+      const auto encoding = head.headers.find("content-encoding");
+      is_encoded_ = encoding != head.headers.end() && encoding->second != "identity";
+      if (is_encoded_) return;
+      head.headers.erase("set-cookie");  // A session is as good as the credential.
+    }
     std::erase_if(head.headers, [this](const auto& header) {
       return std::ranges::count(kHopHeaders, header.first) > 0 &&
              !(is_head_ && header.first == "content-length");
@@ -57,16 +68,18 @@ class CountedRelay final : public Relay {
 
   bool OnBody(std::string_view bytes) override {
     is_within_limit_ = count_(bytes.size());
-    return !is_within_limit_ || Relay::OnBody(bytes);
+    return !is_within_limit_ || is_encoded_ || Relay::OnBody(bytes);
   }
 
   Task<bool> Flush() override {
-    if (!is_within_limit_) co_return false;
+    if (!is_within_limit_ || is_encoded_) co_return false;
     co_return co_await Relay::Flush();
   }
 
  private:
   bool is_head_;
+  bool has_credential_;
+  bool is_encoded_ = false;
   std::function<bool(size_t)> count_;
   bool is_within_limit_ = true;
 };
@@ -275,6 +288,7 @@ Task<void> StageProxy::Forward(InsidePeer* peer, const Attempt* attempt, Route* 
   if (!has_body) {
     const std::string why =
         Cat("a request's body is malformed, or over ", FormatBytes(kMaxProxiedBodyBytes), ".");
+    NoteProblem(why);
     co_await SayInPlainText(peer, 413, why);
     co_return;
   }
@@ -300,7 +314,12 @@ Task<void> StageProxy::Forward(InsidePeer* peer, const Attempt* attempt, Route* 
   if (!CountBytes(bytes)) co_return;
   CountedRelay relay(peer, secrets, std::bind_front(&StageProxy::CountBytes, this));
   const TransportResult failure = co_await route->transport->Post(&request, &relay, stop);
-  if (!failure) {
+  if (relay.is_encoded()) {
+    const std::string why = Cat(attempt->Where(), " compressed an answer, though it was asked not ",
+                                "to. An answer to a credential must be readable.");
+    NoteProblem(why);
+    co_await SayInPlainText(peer, 502, why);
+  } else if (!failure) {
     co_await relay.Finish();
   } else if (!relay.has_begun()) {
     co_await ReportFailure(peer, attempt, *failure);

@@ -132,7 +132,7 @@ class SocketConnection final : public Connection,
   }
 
   Task<TransportResult> Write(std::string_view bytes) override {
-    error_code error;
+    error_code& error = write_error_;
     while (!bytes.empty() && !error) {
       const asio::const_buffer piece(bytes.data(), bytes.size());
       auto write = WriteSome(piece, error);
@@ -233,6 +233,8 @@ class SocketConnection final : public Connection,
   uint64_t deadline_serial_ = 0;
   bool timed_out_ = false;
   bool cancelled_ = false;
+  // Kept, because after a failed write Asio would wait for an event that has already come.
+  error_code write_error_;
   std::array<char, size_t{4} << 10> chunk_{};
 };
 

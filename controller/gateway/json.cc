@@ -1,7 +1,9 @@
 #include "controller/gateway/json.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <climits>
 #include <nlohmann/json.hpp>
 
 #include "common/text.h"
@@ -10,14 +12,22 @@ namespace transom::wire {
 namespace {
 
 // Copying and writing a value recurse, and adding a member to an ordered object is linear.
-constexpr int kMaxDepth = 64;
-constexpr int kMaxMembers = 20'000;
+constexpr size_t kMaxDepth = 64;
+struct JsonBounds {
+  int members = 0;
+  int members_of_one = 0;
+  int values = 0;
+};
+constexpr JsonBounds kEventBounds = {20'000, 20'000, INT_MAX};
+constexpr JsonBounds kConversationBounds = {INT_MAX, 1000, 300'000};
 
 constexpr size_t kUnicodeEscapeBytes = 6;
 
-bool IsModest(std::string_view text) {
-  int depth = 0;
+bool IsModest(std::string_view text, const JsonBounds& most) {
+  std::array<int, kMaxDepth + 1> members_at{};
+  size_t depth = 0;
   int members = 0;
+  int values = 0;
   bool in_string = false;
   for (size_t i = 0; i < text.size(); ++i) {
     const char byte = text[i];
@@ -26,13 +36,15 @@ bool IsModest(std::string_view text) {
     } else if (in_string) {
       if (byte == '\\') ++i;
     } else if (byte == '{' || byte == '[') {
-      ++depth;
+      if (++depth > kMaxDepth || ++values > most.values) return false;
+      members_at[depth] = 0;
     } else if (byte == '}' || byte == ']') {
-      --depth;
+      if (depth-- == 0) return false;
     } else if (byte == ':') {
-      ++members;
+      if (++members > most.members || ++members_at[depth] > most.members_of_one) return false;
+    } else if (byte == ',' && ++values > most.values) {
+      return false;
     }
-    if (depth > kMaxDepth || members > kMaxMembers) return false;
   }
   return true;
 }
@@ -63,19 +75,25 @@ std::string ReplaceBadCharacters(std::string_view text) {
   return repaired;
 }
 
-}  // namespace
-
-Json Parse(std::string_view text) {
+Json ParseWithin(std::string_view text, const JsonBounds& bounds) {
   // The library would take a NUL for the end of the text.
-  if (text.find('\0') != std::string_view::npos || !IsModest(text)) return Json::value_t::discarded;
+  if (text.find('\0') != std::string_view::npos || !IsModest(text, bounds)) {
+    return Json::value_t::discarded;
+  }
   return Json::parse(text, /*cb=*/nullptr, /*allow_exceptions=*/false);
 }
 
-Json ParseLeniently(std::string_view text) {
-  Json value = Parse(text);
-  if (value.is_discarded()) value = Parse(ReplaceBadCharacters(text));
+Json ParseOrRepair(std::string_view text, const JsonBounds& bounds) {
+  Json value = ParseWithin(text, bounds);
+  if (value.is_discarded()) value = ParseWithin(ReplaceBadCharacters(text), bounds);
   return value;
 }
+
+}  // namespace
+
+Json Parse(std::string_view text) { return ParseWithin(text, kEventBounds); }
+Json ParseLeniently(std::string_view text) { return ParseOrRepair(text, kEventBounds); }
+Json ParseConversation(std::string_view text) { return ParseOrRepair(text, kConversationBounds); }
 
 std::string Dump(const Json& value) {
   return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);

@@ -19,6 +19,9 @@ Json Parse(std::string_view text);
 // As Parse, with U+FFFD for bad UTF-8 and lone surrogates, which a model can generate.
 Json ParseLeniently(std::string_view text);
 
+// The same, with bounds for a whole request: many objects, none of them wide.
+Json ParseConversation(std::string_view text);
+
 std::string Dump(const Json& value);
 
 // Null unless `object` is an object that has this member.

@@ -43,8 +43,9 @@ bool IsMeantForTheKey(const Setting& setting) {
 }
 
 std::string NearestKeyAdvice(std::string_view table, std::string_view name) {
-  // What most other tools call it.
+  // What most other tools call them.
   if (name == "model") return "the nearest known key is model.name";
+  if (table == "limits" && name == "timeout") return "the nearest known key is limits.command_time";
   // Enough to prefer model.max_output_tokens to budget.tokens for model.max_tokens.
   constexpr double kSameTableBonus = 0.15;
   const auto score = [table, name](const PolicyKey& key) {

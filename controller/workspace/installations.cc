@@ -16,13 +16,20 @@
 namespace transom {
 namespace {
 
-// A digest of what a layer of `roots` lies on.
+// A digest of what a layer of `roots` lies on, and of the rules that ignore it.
 absl::StatusOr<std::string> FootingOf(const Snapshot& source, const PathSet& roots) {
+  constexpr size_t kMaxRuleBytes = size_t{1} << 20;
   const auto index = source.Index();
   if (!index) return absl::DataLossError("the snapshot's index is damaged");
   const PathSet above = FoldersAbove(roots);
   Digest digest;
   for (const auto& entry : index->entries()) {
+    if (NameOf(entry.path()) == ".gitignore") {
+      const std::string folder(ParentOf(entry.path()));
+      const auto rules = source.Read(entry.path(), kMaxRuleBytes);
+      if (rules.ok() && (folder.empty() || above.contains(folder)))
+        digest.Add(Sha256(rules->content));
+    }
     if (!above.contains(entry.path()) && !IsWithinAny(entry.path(), roots)) continue;
     digest.Add(Cat(entry.path().size(), " ", entry.path(), " ", entry.mode(), " "));
     if (!S_ISDIR(entry.mode())) digest.Add(Cat(entry.size(), " ", entry.mtime_ns(), " "));

@@ -3,8 +3,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "common/gitignore/ignore_rules.h"
 #include "common/paths.h"
 #include "controller/workspace/digest.h"
@@ -56,24 +59,29 @@ bool IsInstalledPackage(std::string_view path) {
 
 }  // namespace
 
-absl::StatusOr<std::string> DigestLockFiles(const Snapshot& snapshot,
-                                            const std::vector<std::string>& more) {
+absl::StatusOr<std::string> DigestLockFiles(const Snapshot& snapshot, const PreparePolicy& policy) {
   constexpr size_t kMostReadBytes = size_t{64} << 20;
   const auto index = snapshot.Index();
   if (!index) return absl::DataLossError("the snapshot's index is damaged");
   IgnoreRules patterns;
   patterns.Add("", absl::StrJoin(kLockFilePatterns, "\n"));
-  patterns.Add("", absl::StrJoin(more, "\n"));
+  patterns.Add("", absl::StrJoin(policy.lock_files, "\n"));
+  std::set<std::string, std::less<>> words;
+  for (const absl::string_view word :
+       absl::StrSplit(policy.command, absl::ByAnyChar(" \t\n;&|<()'\"="))) {
+    words.emplace(absl::StripPrefix(word, "./"));
+  }
   Digest digest;
   for (const auto& entry : index->entries()) {
-    if (S_ISDIR(entry.mode()) || !patterns.MatchesOrParent(entry.path(), false)) continue;
-    if (IsInstalledPackage(entry.path())) continue;
-    std::string version = Cat(entry.size(), " ", entry.mtime_ns());
-    if (entry.size() <= kMostReadBytes) {
-      ASSIGN_OR_RETURN(const Snapshot::File file, snapshot.Read(entry.path(), kMostReadBytes));
-      version = file.content;
-    }
-    digest.Add(Sha256(entry.path())).Add(Sha256(version));
+    const std::string& path = entry.path();
+    if (S_ISDIR(entry.mode())) continue;
+    if (!words.contains(path) && !patterns.MatchesOrParent(path, false)) continue;
+    if (IsInstalledPackage(path)) continue;
+    const auto file = snapshot.ReadThroughLinks(path, kMostReadBytes);
+    if (ErrnoOf(file.status()) != EFBIG) RETURN_IF_ERROR(file.status());
+    const std::string version =
+        file.ok() ? file->content : Cat(entry.size(), " ", entry.mtime_ns());
+    digest.Add(Sha256(path)).Add(Sha256(version));
   }
   return digest.Finish();
 }

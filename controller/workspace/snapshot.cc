@@ -248,6 +248,18 @@ absl::StatusOr<Snapshot::File> Snapshot::Read(const std::string& path, size_t ma
   return File();
 }
 
+absl::StatusOr<Snapshot::File> Snapshot::ReadThroughLinks(std::string path,
+                                                          size_t max_bytes) const {
+  for (int links = 0; links < 8 && !path.empty(); ++links) {
+    ASSIGN_OR_RETURN(File file, Read(path, max_bytes));
+    if (file.git_mode != kGitLink) return file;
+    if (file.content.starts_with('/')) break;
+    const std::string folder = JoinPath("/snapshot", ParentOf(path));
+    path = RelativeTo(AbsolutePath(file.content, folder), "/snapshot").value_or("");
+  }
+  return File();
+}
+
 std::string FamilyNamed(std::string_view name) { return Sha256(name).substr(0, kFamilyDigits); }
 
 absl::StatusOr<TakenSnapshot> TakeSnapshot(const std::string& folder,

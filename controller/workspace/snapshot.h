@@ -49,6 +49,8 @@ class Snapshot {
   };
   // Follows no link. Fails with EFBIG past `max_bytes`.
   absl::StatusOr<File> Read(const std::string& path, size_t max_bytes) const;
+  // Follows a few links at the path's end, and only within the snapshot.
+  absl::StatusOr<File> ReadThroughLinks(std::string path, size_t max_bytes) const;
 
  private:
   std::string id_;

@@ -15,7 +15,7 @@ std::string Filtered(std::string_view bytes) { return ScreenFilter().Pass(bytes)
 TEST(ScreenFilterTest, KeepsWhatDraws) {
   for (const char* drawing :
        {"plain \xc3\xa9\r\n\t\b", "\x1b[1;38;2;0;9;9mred\x1b[0m", "\x1b[2J\x1b[3;4H",
-        "\x1b[?1049h\x1b[?25l", "\x1b[6n", "\x1b(0q\x1b(B", "\x1bM"}) {
+        "\x1b[?1049h\x1b[?25l", "\x1b[6n", "\x1b(0q\x1b(B", "\x1bM", "a\u200db"}) {
     EXPECT_EQ(Filtered(drawing), drawing);
   }
 }

@@ -44,5 +44,9 @@ def logged(transom, event, run="last"):
 
 def stage_failure(transom):
     record = transom.record("echo ran", status=125)
-    assert (record["error"]["code"], record["stdout"], record["files"]) == ("prepare_failed", "", [])
+    assert (record["error"]["code"], record["stdout"], record["files"]) == (
+        "prepare_failed",
+        "",
+        [],
+    )
     return record["error"]["message"]

@@ -23,6 +23,7 @@ class Registry(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.authorization = authorization
         self.pages = {"/": b"hello"}
+        self.headers = {"Content-Type": "text/html"}
         self.requests = []  # Each is a method, a path and the Authorization header.
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"{'https' if certificate else 'http'}://{self.address}"
@@ -42,7 +43,9 @@ class Registry(ThreadingHTTPServer):
         wheel = io.BytesIO()
         with zipfile.ZipFile(wheel, "w") as archive:
             archive.writestr(f"{name}.py", source)
-            archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+            archive.writestr(
+                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
+            )
             archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
             archive.writestr(f"{info}/RECORD", "")
         self.pages[f"/simple/{name}/"] = f'<!DOCTYPE html><a href="/{file}">{file}</a>'.encode()
@@ -89,7 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, status, body=b"", **headers):
         self.send_response(status)
-        for name, value in {"Content-Type": "text/html", "Content-Length": len(body), **headers}.items():
+        for name, value in {**self.server.headers, "Content-Length": len(body), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)

@@ -10,7 +10,14 @@ import pytest
 from audit_log import database_bytes, refuse
 from harness import MODEL, changes
 from preparing import FETCH, logged
-from scripted_gateway import APIS_BY_PATH, INPUT_TOKENS_PER_TURN, PATIENCE_SECONDS, Hold, Raw, refusal
+from scripted_gateway import (
+    APIS_BY_PATH,
+    INPUT_TOKENS_PER_TURN,
+    PATIENCE_SECONDS,
+    Hold,
+    Raw,
+    refusal,
+)
 
 AGENT = ["python3", "-I", "-c", Path(__file__).with_name("small_agent.py").read_text()]
 CHAT = "/v1/chat/completions"
@@ -88,13 +95,19 @@ def test_a_spent_budget_is_refused_and_is_the_runs_outcome(transom, gateway, pat
     gateway.script("One.", "Two.")
     record, (first, second) = converse(transom, asking(path), asking(path), status=None)
     assert first[0] == 200
-    assert refused_as(path, second) == (402, in_dialect(path, "insufficient_quota", "billing_error"))
+    assert refused_as(path, second) == (
+        402,
+        in_dialect(path, "insufficient_quota", "billing_error"),
+    )
     assert (record["status"], len(gateway.requests)) == ("budget_exceeded", 1)
 
 
 def test_the_key_is_nowhere_inside_even_if_the_gateway_echoes_it(transom, gateway):
-    echo = f"your key is {gateway.key}"
-    gateway.script(Raw(200, json.dumps({"echo": echo}).encode()), refusal(400, echo), refusal(401, echo))
+    transom.policy('[model.headers]\nX-Pass = "made-up-1234567890"\n')
+    echo = f"your key is {gateway.key} or made-up-1234567890"
+    gateway.script(
+        Raw(200, json.dumps({"echo": echo}).encode()), refusal(400, echo), refusal(401, echo)
+    )
     _, answers = converse(transom, asking(), asking(), asking())
     assert [status for status, _ in answers] == [200, 400, 403]
     # The record is redacted, so the command does the looking.
@@ -105,6 +118,7 @@ def test_the_key_is_nowhere_inside_even_if_the_gateway_echoes_it(transom, gatewa
     seen = transom.host("base64", "-d", stdin=encoded).out
     assert seen.count("your key is") == 2
     assert gateway.key not in seen
+    assert "1234567890" not in seen
     assert gateway.key.encode() not in database_bytes(transom)
 
 
@@ -136,10 +150,40 @@ def test_a_reply_reaches_the_agent_as_it_comes(transom):
         server.settimeout(PATIENCE_SECONDS)
         first_line = AGENT[-1].replace("answer.read()", "answer.readline()")
         flags = ("--gateway", "--base-url", f"http://127.0.0.1:{server.getsockname()[1]}/v1")
-        process = transom.start("exec", *flags, "--", *AGENT[:-1], first_line, json.dumps([asking()]))
+        process = transom.start(
+            "exec", *flags, "--", *AGENT[:-1], first_line, json.dumps([asking()])
+        )
         with server.accept()[0] as unfinished:
-            unfinished.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {}\n\n")
+            unfinished.sendall(
+                b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {}\n\n"
+            )
             assert json.loads(transom.finish(process).stdout) == [200, "data: {}\n"]
+
+
+def test_an_agent_that_hangs_up_is_charged_all_the_same(transom, gateway):
+    usage = {"prompt_tokens": 5, "completion_tokens": 15_000}
+    pieces = [{"choices": [{"delta": {"content": "x"}}]}] * 20_000
+    pieces.append({"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": usage})
+    stream = "".join(f"data: {json.dumps(piece)}\n\n" for piece in pieces).encode()
+    gateway.script(Raw(200, stream, {"Content-Type": "text/event-stream"}))
+    transom.policy("[budget]\ntokens = 15_000\n")
+    impatient = AGENT[-1].replace("answer.read().decode()", "answer.close()")
+    command = [*AGENT[:-1], impatient, json.dumps([asking(), asking()])]
+    record = transom("exec", "--gateway", "--json", "--", *command, status=None).json
+    assert (record["usage"]["output_tokens"], record["status"]) == (15_000, "budget_exceeded")
+
+
+def test_a_reply_that_is_cut_counts_as_its_cap(transom, gateway):
+    gateway.script(Raw(200, b"data: {}\n\n", {"Content-Length": 99, "Connection": "close"}))
+    record, _ = converse(transom, asking(max_tokens=700), status=None)
+    assert (record["usage"]["output_tokens"], record["usage"]["estimated"]) == (700, True)
+
+
+def test_the_agent_can_look_up_its_model_and_no_other(transom):
+    paths = ["/v1/models", f"/v1/models/{MODEL}", "/v1/models/other"]
+    _, (listed, one, other) = converse(transom, *({"path": path} for path in paths))
+    assert json.loads(listed[1])["data"] == [json.loads(one[1])]
+    assert (json.loads(one[1])["id"], other[0]) == (MODEL, 404)
 
 
 def test_the_time_budget_applies(transom):

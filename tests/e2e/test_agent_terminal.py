@@ -68,9 +68,9 @@ def test_it_gets_each_key_and_the_windows_size(transom, screen):
 def test_it_can_only_draw_and_the_stop_key_keeps_its_diff(transom, screen):
     before = termios.tcgetattr(screen.theirs)
     drawing = r"\e[?1049h\e[31mred\e]52;c;aGk=\a\e[21tready"
-    process = screen.start(f"trap '' INT; echo 1 >new; printf '{drawing}'; sleep 600")
+    process = screen.start(f"stty raw -echo; echo 1 >new; printf '{drawing}'; sleep 600")
     screen.wait_for(b"\x1b[?1049h\x1b[31mredready")
-    screen.type(b"\x1d")
+    screen.type(b"unread " * 30_000 + b"\x1d")
     screen.wait_for(b"\x1b[?1049l")
     transom.finish(process, status=None)
     assert termios.tcgetattr(screen.theirs) == before

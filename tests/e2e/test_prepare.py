@@ -70,6 +70,18 @@ def test_it_is_reused_until_the_command_or_a_lock_file_changes(transom):
     assert len({*seen, installed(transom)}) == 6
 
 
+def test_it_follows_linked_lock_files_its_own_script_and_the_ignore_rules(transom):
+    transom.write({"install": INSTALL, "src/uv.lock": trees.Link("../pins"), "pins": "1\n"})
+    transom.policy(prepare_table("bash ./install"))
+    seen = {installed(transom)}
+    for files in ({"pins": "2\n"}, {"install": f"{INSTALL}\n"}):
+        transom.write(files)
+        seen.add(installed(transom))
+    assert len(seen) == 3
+    transom.write({".gitignore": ""})
+    assert "changed deps/." in stage_failure(transom)
+
+
 def test_discarding_keeps_the_latest_installation_and_gc_keeps_only_needed_ones(transom):
     transom.policy(prepare_table(INSTALL))
     first = installed(transom)
@@ -93,23 +105,29 @@ def test_discarding_keeps_the_latest_installation_and_gc_keeps_only_needed_ones(
         ("echo 2 >package-lock.json", "package-lock.json"),
         ("echo 2 >src/new.py", "src/new.py"),
         ("rm src/a.py", "src/a.py"),
+        ("chmod +x src/a.py", "src/a.py. Where only a mode differs, give your own file that mode"),
+        ("mkdir -p env/a; touch env/a/{1..30}", "env/. Add what it makes to .gitignore"),
+        ("echo x >src/.env", "src/.env"),
         ("chmod 700 src", "src/"),
         ("git config core.pager x", ".git/"),
         ("echo '*' >src/.gitignore", "src/.gitignore"),
     ],
 )
 def test_a_change_to_anything_else_fails_and_is_named(transom, change, named):
+    transom.commit({"src/.env": "A=1\n"})
     transom.policy(prepare_table(f"{INSTALL}; {change}"))
-    assert f"but it changed {named}." in stage_failure(transom)
+    assert f"but it changed {named}" in stage_failure(transom)
     assert list(transom.store.glob("snapshots/*/*/terms")) == []
 
 
 def test_it_may_replace_and_remove_ignored_files_of_the_workspace(transom, mode):
+    transom.write({".gitignore": "deps/\n*.pyc\n.env\n", ".env": "A=1\n"})
     transom.write({"deps/stale/a": "old\n", "deps/id": "old\n", "src/a.pyc": "old\n"})
     own_rules = "mkdir .venv; echo '*' >.venv/.gitignore; echo new >.venv/lib"
-    transom.policy(prepare_table(f"rm -r deps src/a.pyc; {INSTALL}; {own_rules}"))
-    record = transom.record("ls deps src; cat .venv/lib")
-    assert record["stdout"].split() == ["deps:", "id", "src:", "a.py", "new"]
+    transom.policy(prepare_table(f"rm -r deps src/a.pyc; {INSTALL}; {own_rules}; echo own >.env"))
+    assert "new files in .venv/ may be left out" in transom.sh("true").err
+    record = transom.record("ls deps src; cat .venv/lib .env")
+    assert record["stdout"].split() == ["deps:", "id", "src:", "a.py", "new", "own"]
     assert (record["files"], record["left_out"]) == ([], [])
 
 
@@ -166,7 +184,10 @@ def test_a_daemons_sandboxes_share_one_stage_through_forks_and_rewinds(transom, 
         ('allow = ["a.example"]', "has no command"),
         ('command = "x"\nallow = ["*.example"]', "no wildcard"),
         ('command = "x"\nallow = ["https://a.example"]', "no scheme or path"),
-        ('command = "x"\ncredentials = [{url = "https://a.example", key_env = "K"}]', "prepare.allow"),
+        (
+            'command = "x"\ncredentials = [{url = "https://a.example", key_env = "K"}]',
+            "prepare.allow",
+        ),
         ('command = "x"\ncredentials = [{url = "http://a.example", key_env = "K"}]', "unencrypted"),
     ],
 )

@@ -63,7 +63,9 @@ def test_pip_installs_from_a_private_registry_with_a_credential_that_it_never_se
     use = ".venv/bin/python -c 'import answer; print(answer.VALUE)'"
     record = transom.record(use, "--check", use)
     assert (record["stdout"], record["files"], record["checks"][0]["passed"]) == ("42\n", [], True)
-    assert ("/simple/answer/", True) in [(e["path"], e["credential"]) for e in logged(transom, "egress")]
+    assert ("/simple/answer/", True) in [
+        (e["path"], e["credential"]) for e in logged(transom, "egress")
+    ]
     assert_nowhere(transom, key, login)
 
 
@@ -128,6 +130,22 @@ def test_a_credential_only_fetches_beneath_its_path_and_is_not_echoed(transom, r
     assert "only for fetching" in answers[-1]
 
 
+def test_no_range_cookie_or_compression_carries_a_credential_inside(transom, registry, key):
+    source = registry()
+    source.pages["/"] = lambda headers: f"range: {headers['Range']}".encode()
+    source.headers["Set-Cookie"] = "session=1"
+    request = f"GET {source.url}/ HTTP/1.0\\r\\nRange: bytes=0-9\\r\\n\\r\\n"
+    command = f"exec 3<>/dev/tcp/127.0.0.1/28713; printf '{request}' >&3; cat <&3 >~/answer"
+    transom.policy(prepare_table(command, source, more=credential(source.url)))
+    answer = transom.sh("cat ~/answer").out
+    assert answer.endswith("range: None")
+    assert "session" not in answer
+    source.headers["Content-Encoding"] = "gzip"
+    (answer,) = fetched(transom, [source.url], source, more=credential(source.url))
+    assert answer.startswith("502")
+    assert "compressed" in logged(transom, "prepare_result")[0]["problems"]
+
+
 def test_a_credential_that_is_missing_or_would_enter_the_sandbox_is_refused(transom, registry, key):
     source = registry()
     transom.policy(prepare_table("true", source, more=credential(source.url)))
@@ -175,7 +193,9 @@ def test_it_chains_to_the_operators_proxy_whose_login_stays_outside(transom, reg
 def test_a_limit_ends_the_stage(transom, registry, limit):
     source = registry()
     source.pages["/"] = b"x" * 30_000
-    transom.policy(prepare_table(f"while :; do {FETCH} {source.url}/; done >/dev/null", source, **limit))
+    transom.policy(
+        prepare_table(f"while :; do {FETCH} {source.url}/; done >/dev/null", source, **limit)
+    )
     assert f"Raise prepare.{next(iter(limit))}" in stage_failure(transom)
     assert len(source.requests) == (2 if "max_connections" in limit else 3)
 

@@ -44,7 +44,10 @@ def idle_sandboxes(rig):
     yield Row(f"{measure}: CPU of all", share, "% of a core", at_most=0.1, skipped=skipped)
     with new_rig(rig.transom.program) as quiet:
         alone = quiet.execute(TRUE, sandbox_id=quiet.open(make_project(quiet.transom, 100)).id)
-        contenders = {"ours": (rig.execute(TRUE, sandbox_id=box.id), 100), "with none": (alone, 100)}
+        contenders = {
+            "ours": (rig.execute(TRUE, sandbox_id=box.id), 100),
+            "with none": (alone, 100),
+        }
         yield compared(f"{measure}: `true`", interleave(contenders, rounds=20), "with none", 1.2)
 
 
@@ -96,7 +99,9 @@ def growth(measure, before, after):
     yield Row(f"{measure}: memory", after["memory"], "MB", "a tenth", before["memory"], 1.1)
     for name in ("descriptors", "mounts", "cgroups", "processes"):
         if after[name] is None:
-            yield Row(f"{measure}: more {name}", skipped=NO_CGROUPS if name == "cgroups" else NEEDS_ROOT)
+            yield Row(
+                f"{measure}: more {name}", skipped=NO_CGROUPS if name == "cgroups" else NEEDS_ROOT
+            )
         else:
             yield Row(f"{measure}: more {name}", after[name] - before[name], at_most=0)
 

@@ -14,7 +14,9 @@ MISSING = "it is not installed, or does not work here"
 def bubblewrap(rig, folder, overlay=False):
     """Every namespace, as Transom has, and no seccomp filter, Landlock or cgroup."""
     program = os.environ.get("BENCH_OVERLAY_BWRAP") if overlay else shutil.which("bwrap")
-    links = [word for name in ("bin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", name)]
+    links = [
+        word for name in ("bin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", name)
+    ]
     system = ["--ro-bind", "/usr", "/usr", *links, "--proc", "/proc", "--dev", "/dev"]
     copy = ["--overlay-src", folder, "--tmp-overlay"] if overlay else ["--bind", folder]
     walls = ["--unshare-all", "--new-session", "--die-with-parent", "--tmpfs", "/tmp"]

@@ -1,2 +1,2 @@
 transom_test(egress SOURCES address_rules_test.cc agent_request_test.cc stage_proxy_test.cc
-  LINK transom_egress nlohmann_json::nlohmann_json)
+  LINK transom_egress)

@@ -3,8 +3,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <nlohmann/json.hpp>
-
 namespace transom {
 namespace {
 
@@ -23,6 +21,9 @@ TEST(AgentRequestTest, RefusesEachWayToHaveTheProviderReachTheWeb) {
       {kResponsesApi, R"("tools":[{"type":"web_search"}])"},
       {kResponsesApi, R"("tools":[{"type":"mcp","server_url":"https://a.example/"}])"},
       {kResponsesApi, R"("tools":[{"type":"code_interpreter"}])"},
+      {kResponsesApi, R"("tool_choice":{"type":"web_search_preview"})"},
+      {kResponsesApi, R"("tool_choice":{"type":"allowed_tools","tools":[{"type":"web_search"}]})"},
+      {kChatApi, R"("messages":[{"content":[{"image":"https://a.example/"}]}])"},
       {kResponsesApi, R"("tools":[{"type":"function","Type":"web_search"}])"},
       {kResponsesApi, R"("tools":[{"type":"namespace","tools":[{"type":"web_search"}]}])"},
       {kResponsesApi, R"("tools":[{"type":"shell","environment":{"type":"container_auto"}}])"},
@@ -39,6 +40,8 @@ TEST(AgentRequestTest, RefusesEachWayToHaveTheProviderReachTheWeb) {
 TEST(AgentRequestTest, AllowsWhatTheAgentCarriesOutItself) {
   const std::pair<Api, const char*> cases[] = {
       {kChatApi, R"("tools":[{"type":"function","function":{"name":"web_search"}}])"},
+      {kChatApi, R"("tools":[{"type":"function","strict":true}],"tool_choice":"auto")"},
+      {kResponsesApi, R"("input":[{"type":"local_shell_call","action":{"env":{"DB_URL":"a"}}}])"},
       {kChatApi, R"("messages":[{"content":"see https://a.example/"}])"},
       {kChatApi, R"("messages":[{"content":[{"image_url":{"url":"data:image/png;base64,AA"}}]}])"},
       {kResponsesApi, R"("tools":[{"type":"custom"},{"type":"local_shell"}],"background":false)"},
@@ -60,6 +63,33 @@ TEST(AgentRequestTest, LowersACapAndNeverRaisesOne) {
   AgentRequest request = Checked(kChatApi, R"("max_tokens":5,"max_completion_tokens":900)").value();
   request.LowerOutputCap(100, /*is_openai=*/false);
   EXPECT_EQ(request.Body(), R"({"model":"m","max_tokens":5,"max_completion_tokens":100})");
+}
+
+TEST(AgentRequestTest, ThinkingStaysBelowALoweredCap) {
+  AgentRequest request =
+      Checked(kAnthropicApi, R"("max_tokens":20000,"thinking":{"budget_tokens":10000})").value();
+  request.LowerOutputCap(4096, /*is_openai=*/false);
+  EXPECT_EQ(request.Body(), R"({"model":"m","max_tokens":4096,"thinking":{"budget_tokens":2048}})");
+  request.LowerOutputCap(1024, /*is_openai=*/false);
+  EXPECT_EQ(request.Body(), R"({"model":"m","max_tokens":1024})");
+}
+
+TEST(AgentRequestTest, ALongDocumentCountsInFullAndIsLoggedInPart) {
+  const std::string source =
+      Cat(R"({"type":"text","data":")", std::string(1'000'000, 'x'), R"("})");
+  const auto request = Checked(kAnthropicApi, Cat(R"("messages":[{"source":)", source, "}]"));
+  EXPECT_GE(request.value().InputEstimate(), 250'000);
+  EXPECT_LT(request->LastMessage().size(), 40'000);
+}
+
+TEST(AgentRequestTest, TakesALongConversationButNoEndlessList) {
+  const auto with_messages = [](int count, std::string_view message) {
+    std::string messages = R"("messages":[0)";
+    for (int i = 0; i < count; ++i) messages.append(",").append(message);
+    return Checked(kChatApi, messages + "]").status();
+  };
+  EXPECT_EQ(with_messages(15'000, R"({"role":"user","content":"x"})"), absl::OkStatus());
+  EXPECT_EQ(CodeOf(with_messages(200'000, "[]")), ErrorCode::kUsage);
 }
 
 }  // namespace

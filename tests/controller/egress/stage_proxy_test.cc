@@ -33,12 +33,12 @@ class StageProxyTest : public ::testing::Test {
 
   // The first line of the answer to each CONNECT.
   std::vector<std::string> Connect(const std::vector<std::string>& destinations) {
-    StageProxy proxy(settings_, {.log =
-                                     [this](const HarnessEntry& entry) {
-                                       logged_.push_back(entry.facts.Finish());
-                                       return log_status_;
-                                     },
-                                 .fail = [](const absl::Status&) {}});
+    StageProxy proxy(std::move(settings_), {.log =
+                                                [this](const HarnessEntry& entry) {
+                                                  logged_.push_back(entry.facts.Finish());
+                                                  return log_status_;
+                                                },
+                                            .fail = [](const absl::Status&) {}});
     UniqueFd listener = ListenAsCanary("0").value();
     const std::string port = PortOf(listener.get()).value();
     std::vector<std::string> answers;

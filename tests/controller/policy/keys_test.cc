@@ -154,7 +154,7 @@ TEST(PolicyKeysTest, UnknownNamesGiveTheLineAndTheNearestKnownOne) {
       {"[model]\nbaseURL = 'x'", "nearest known key is model.base_url"},
       {"[model]\nmax_tokens = 1", "nearest known key is model.max_output_tokens"},
       {"[model]\nmodel = 'x'", "nearest known key is model.name"},
-      {"[limits]\ntimeout = 1", "nearest known key is "},
+      {"[limits]\ntimeout = 1", "nearest known key is limits.command_time"},
       {"[limits]\ntokens = 1", "belongs under [budget]"},
       {"[limits]\ntool_call = 1", "nearest known key is budget.tool_calls"},
       {"\nhide = ['a']", "belongs under [workspace]"},

@@ -58,7 +58,7 @@ def test_aider_fixes_a_failing_test(transom, venv):
     gateway = transom.gateway
     gateway.script(f"The sum was one too high.\n\ntotal.py\n```\n{FIXED}```\n")
     transom.commit(PROJECT)
-    transom.policy(f'[sandbox]\nmounts = [{{ source = {json.dumps(str(venv))} }}]\n')
+    transom.policy(f"[sandbox]\nmounts = [{{ source = {json.dumps(str(venv))} }}]\n")
     transom.hand_over()
     before = trees.fingerprint(transom.workspace)
     aider = f"{venv}/bin/python -m aider {FLAGS} --message {shlex.quote('Fix the test')} total.py"
