@@ -10,10 +10,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 
-from harness import installed_copy
 from rows import calls, endurance, files
 from rows.rig import new_rig
 from rows.table import as_json, as_table
+
+from harness import installed_copy
 
 # Those of one group share a daemon and its projects. The others count what the daemon holds.
 GROUPS = [

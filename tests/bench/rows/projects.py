@@ -3,7 +3,7 @@
 import random
 import time
 
-WORDS = "return value index buffer if else for while const static name count size = + ( ) ;".split()
+WORDS = "return value index buffer if else for while const static name count size = + ( ) ;"
 NEEDLE = "needle_in_the_tree"
 
 
@@ -14,7 +14,7 @@ def file_name(number):
 def text(generator, size):
     lines = []
     while size > 0:
-        lines.append(" ".join(generator.choices(WORDS, k=8)) + "\n")
+        lines.append(" ".join(generator.choices(WORDS.split(), k=8)) + "\n")
         size -= len(lines[-1])
     return "".join(lines)
 

@@ -46,7 +46,7 @@ class Timer:
 
 
 class Rig:
-    """Its `spawn`, `call`, `execute` and `tool` give contenders: from a count to that many times."""
+    """`spawn`, `call`, `execute` and `tool` give contenders: from a count to that many times."""
 
     def __init__(self, transom, daemon, stopwatch):
         self.transom = transom
