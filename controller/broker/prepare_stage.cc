@@ -146,7 +146,7 @@ class PrepareStage {
 
   absl::StatusOr<Snapshot> Keep(const store::ChangeSet& change) {
     const Snapshot& source = run_->snapshot();
-    Installation installation{.key = key_, .draft = JoinPath(files().scratch(), "installation")};
+    NewInstallation installation{.key = key_, .draft = JoinPath(files().scratch(), "installation")};
     ASSIGN_OR_RETURN(installed_, JudgeStageChange(change, source, record_));
     installation.roots = installed_.roots;
     RETURN_IF_ERROR(MakeFolders(installation.draft, 0700));

@@ -64,7 +64,7 @@ class LockedFamily {
     return std::nullopt;
   }
 
-  absl::StatusOr<Snapshot> Add(const Installation& installation) const {
+  absl::StatusOr<Snapshot> Add(const NewInstallation& installation) const {
     ASSIGN_OR_RETURN(const std::string footing, FootingOf(*source_, installation.roots));
     std::vector<std::string> terms = {installation.key, footing};
     terms.insert(terms.end(), installation.roots.begin(), installation.roots.end());
@@ -119,7 +119,7 @@ absl::StatusOr<std::optional<Snapshot>> FindPrepared(const std::string& folder,
 }
 
 absl::StatusOr<Snapshot> AddPrepared(const std::string& folder, const Snapshot& source,
-                                     const Installation& installation) {
+                                     const NewInstallation& installation) {
   LockedFamily family(folder, &source);
   RETURN_IF_ERROR(family.Lock());
   return family.Add(installation);

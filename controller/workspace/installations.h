@@ -16,13 +16,13 @@ absl::StatusOr<std::optional<Snapshot>> FindPrepared(const std::string& folder,
                                                      const Snapshot& source,
                                                      const std::string& key);
 
-struct Installation {
+struct NewInstallation {
   std::string key;
   PathSet roots;      // The layer holds these paths and the folders above them.
   std::string draft;  // A folder in the state folder, with `tree` and `saved`. It is moved.
 };
 absl::StatusOr<Snapshot> AddPrepared(const std::string& folder, const Snapshot& source,
-                                     const Installation& installation);
+                                     const NewInstallation& installation);
 
 // The id of the one that was used last, among those of the same tree as the snapshot `id`, or "".
 std::string LatestInstallation(const std::string& folder, const std::string& id);

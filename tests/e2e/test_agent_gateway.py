@@ -188,7 +188,8 @@ def test_the_agent_can_look_up_its_model_and_no_other(transom):
 
 def test_the_time_budget_applies(transom):
     transom.policy('[budget]\ntime = "300ms"\n')
-    assert transom.record("sleep 600", "--gateway", status=None)["status"] == "budget_exceeded"
+    record = transom.record("sleep 600", "--gateway", status=None)
+    assert record["error"]["code"] == "budget_exceeded"
 
 
 def test_a_request_that_cannot_be_logged_is_not_sent(transom, gateway):

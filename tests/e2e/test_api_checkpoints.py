@@ -133,7 +133,7 @@ def test_a_checkpoint_is_of_one_moment_and_rewind_ends_processes(served):
     rewind(served, box, saved)
     first, second = map(int, sh(served, box, "wc -l <a; wc -l </var/tmp/b").split())
     assert first - second in (0, 1)
-    assert count not in sh(served, box, "cat /proc/[0-9]*/cmdline")
+    assert count not in sh(served, box, "cat /proc/[0-9]*/cmdline | cat")
     gone = served.refused("ReadProcess", sandbox_id=box, process_id=process.id)
     assert gone.code == "not_found"
 

@@ -63,7 +63,7 @@ def test_a_command_gets_its_words_directory_and_variables(daemon):
     assert box.out({"argv": ["own"], "env": env}) == "own a=b\n"
     assert box.out({"shell": "[[ $BASH ]] && own", "env": env}) == "own a=b\n"
     assert box.out("echo ${V-unset}") == "unset\n"
-    listing = {"shell": "cat /proc/[0-9]*/cmdline", "env": {"V": "not-in-argv"}}
+    listing = {"shell": "cat /proc/[0-9]*/cmdline | cat", "env": {"V": "not-in-argv"}}
     assert "not-in-argv" not in box.out(listing)
 
 

@@ -100,7 +100,7 @@ def test_a_write_that_fails_or_is_cancelled_leaves_nothing(transom, daemon):
         release.wait()
 
     def workers():
-        return box.out("grep -lx transom-runner /proc/[0-9]*/comm").count("\n") - 2
+        return box.out("grep -lx transom-runner /proc/[0-9]*/comm; true").count("\n") - 2
 
     try:
         calls = [box.begin("WriteFile", path=path, more=more()) for path in ("f", "new/f")]

@@ -162,9 +162,13 @@ def test_a_stage_that_is_ended_leaves_nothing_to_reuse(transom, number, ending):
     wait_for(lambda: list(transom.store.glob("runs/*/scratch/tmp/left")), "the stage")
     process.send_signal(number)
     transom.finish(process, status=None)
-    wait_for(lambda: transom("show", "last", "--json").json["status"] == ending, "the run's end")
+
+    def is_tidied():
+        status = transom("show", "last", "--json").json["status"]
+        return status == ending and len(list(transom.store.glob("runs/*"))) == 1
+
+    wait_for(is_tidied, "the run's end, and its stage's folder to go")
     assert list(transom.store.glob("snapshots/*/*/terms")) == []
-    assert len(list(transom.store.glob("runs/*"))) == 1
 
 
 def test_a_daemons_sandboxes_share_one_stage_through_forks_and_rewinds(transom, daemon):

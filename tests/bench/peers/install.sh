@@ -4,7 +4,7 @@
 
 BUBBLEWRAP_VERSION=0.11.1
 
-# Debian 12's bubblewrap cannot mount an overlay.
+# Debian 12 came with a bubblewrap that cannot mount an overlay.
 install_newer_bubblewrap() {
   local prefix=$CACHE/bubblewrap-$BUBBLEWRAP_VERSION
   [[ -x $prefix/bin/bwrap ]] ||
