@@ -164,7 +164,7 @@ void BrokeredProbes::NoteFailure(const absl::Status& failure) {
 }
 
 std::vector<Finding> BrokeredProbes::Judge() const {
-  return {Named("prepare-proxy", proxy_), Named("agent-gateway", gateway_)};
+  return {Named("prepare-proxy", proxy_), Named("confined-agent", gateway_)};
 }
 
 }  // namespace transom::doctor

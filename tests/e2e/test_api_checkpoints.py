@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -237,7 +238,8 @@ def test_a_lost_sandbox_closes_itself_and_keeps_its_diff(served):
     box = served.create().id
     sh(served, box, "echo kept >f")
     for pid in descendants(served.process.pid):
-        os.kill(pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):  # A worker goes with its sandbox.
+            os.kill(pid, signal.SIGKILL)
     wait_for(lambda: served.call("GetRun", run_id=box).status != "running", "it to close")
     record = served.transom("show", box, "--json").json
     assert (record["error"]["code"], changes(record)) == ("runner_failed", {"f": "added"})

@@ -36,7 +36,7 @@ BREAKS = {
     "network": {"no-route", "no-host-loopback", "no-abstract-socket"},
     "resolver": {"no-resolver"},
     "proxy": {"prepare-proxy"},
-    "gateway": {"agent-gateway"},
+    "gateway": {"confined-agent"},
     "memory": {"limit-memory"},
     "cpus": {"limit-cpus"},
     "processes": {"limit-processes"},
