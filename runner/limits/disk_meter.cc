@@ -124,8 +124,14 @@ std::optional<LimitHit::Kind> DiskMeter::Look(bool settle) {
   return std::nullopt;
 }
 
-uint64_t DiskMeter::Room() const {
+uint64_t DiskMeter::Room() {
   if (limit_ == 0) return UINT64_MAX;
+  // The last look may have made no walk, if someone else freed what the sandbox took.
+  if (walk_is_quick_) {
+    walk_.reset();
+    Walk(true);
+    free_at_last_look_ = free_when_measured_;
+  }
   return std::min(Above(limit_, measured_), Above(FreeBytes(), floor_in_force_));
 }
 

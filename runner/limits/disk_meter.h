@@ -35,8 +35,8 @@ class DiskMeter {
   // The most that one file of a new command may hold.
   uint64_t FileSizeLimit() const { return ceiling_ > limit_ ? kAllowance : limit_; }
 
-  // What may still be written, as of the last walk.
-  uint64_t Room() const;
+  // What may still be written, as of a new walk if those are quick, or else the last.
+  uint64_t Room();
 
  private:
   // What may still be written once a limit has been passed.

@@ -38,7 +38,7 @@ class Watchdog {
   // Like fork, with a child that the kernel kills before this process when memory runs out.
   pid_t ForkWorker();
   CommandLimits LimitsForNewCall(bool was_idle);
-  uint64_t DiskRoom() const { return disk_.Room(); }
+  uint64_t DiskRoom() { return disk_.Room(); }
   size_t ThreadsForLoneCall() const;
   // The throttle blames a worker by all the time that it has had, so each must have had one call.
   bool allows_reused_workers() const { return !throttle_; }

@@ -290,7 +290,7 @@ class Supervisor {
     // What earlier calls did since the last look is not this one's fault.
     if (!workers_.empty()) Watch(/*settle=*/true);
     const CommandLimits limits = watchdog_.LimitsForNewCall(workers_.empty());
-    if (request.has_transfer()) request.set_disk_room(watchdog_.DiskRoom());
+    if (request.transfer().kind() == Transfer::WRITE) request.set_disk_room(watchdog_.DiskRoom());
     if (request.tool().has_search() && workers_.empty()) {
       request.set_threads(watchdog_.ThreadsForLoneCall());
     }
