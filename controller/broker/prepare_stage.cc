@@ -1,7 +1,5 @@
 #include "controller/broker/prepare_stage.h"
 
-#include <fcntl.h>
-
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -21,6 +19,7 @@
 #include "controller/egress/stage_proxy.h"
 #include "controller/sandbox/mount_list.h"
 #include "controller/workspace/digest.h"
+#include "controller/workspace/family.h"
 #include "controller/workspace/file_copy.h"
 #include "controller/workspace/installations.h"
 #include "controller/workspace/lock_files.h"
@@ -43,9 +42,6 @@ class PrepareStage {
   }
 
   Task<absl::StatusOr<Snapshot>> Conduct() {
-    HarnessEntry begun{.event = "prepare", .texts = {{"command", policy().command}}};
-    begun.facts.Flag("reused", false);
-    CO_RETURN_IF_ERROR(run_->journal().Brokered(begun));
     const absl::Time started = absl::Now();
     absl::StatusOr<Snapshot> prepared = co_await Install();
     const std::function<void()> remove = [this] { folder_.Remove(); };
@@ -225,7 +221,7 @@ absl::StatusOr<std::string> PrepareKey(const RunRequest& request, const store::R
   // One client's install scripts must not run in another's sandbox.
   digest.Add(Sha256(request.client)).Add(Sha256(record.directory())).Add(Sha256(record.rootfs()));
   // It is not synced, so one from before a reboot may be torn.
-  digest.Add(ReadFileAt(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64).value_or(RandomId()));
+  digest.Add(BootId());
   return digest.Finish();
 }
 
@@ -246,15 +242,13 @@ Task<absl::StatusOr<Snapshot>> PrepareSnapshot(ActiveRun* run, std::string key) 
   };
   absl::StatusOr<std::optional<Snapshot>> found = co_await Offload(find);
   CO_RETURN_IF_ERROR(WithDefaultCode(ErrorCode::kStoreError, found.status()));
-  if (!found->has_value()) {
-    PrepareStage stage(run, key);
-    co_return co_await stage.Conduct();
-  }
-  HarnessEntry reuse{.event = "prepare",
+  HarnessEntry entry{.event = "prepare",
                      .texts = {{"command", run->request().policy.prepare.command}}};
-  reuse.facts.Flag("reused", true);
-  CO_RETURN_IF_ERROR(run->journal().Brokered(reuse));
-  co_return **std::move(found);
+  entry.facts.Flag("reused", found->has_value());
+  CO_RETURN_IF_ERROR(run->journal().Brokered(entry));
+  if (found->has_value()) co_return **std::move(found);
+  PrepareStage stage(run, key);
+  co_return co_await stage.Conduct();
 }
 
 }  // namespace transom

@@ -24,11 +24,11 @@ absl::StatusOr<std::string> FootingOf(const Snapshot& source, const PathSet& roo
   const PathSet above = FoldersAbove(roots);
   Digest digest;
   for (const auto& entry : index->entries()) {
-    if (NameOf(entry.path()) == ".gitignore") {
-      const std::string folder(ParentOf(entry.path()));
+    const std::string_view folder = ParentOf(entry.path());
+    if (NameOf(entry.path()) == ".gitignore" &&
+        (folder.empty() || above.contains(std::string(folder)))) {
       const auto rules = source.Read(entry.path(), kMaxRuleBytes);
-      if (rules.ok() && (folder.empty() || above.contains(folder)))
-        digest.Add(Sha256(rules->content));
+      if (rules.ok()) digest.Add(Sha256(rules->content));
     }
     if (!above.contains(entry.path()) && !IsWithinAny(entry.path(), roots)) continue;
     digest.Add(Cat(entry.path().size(), " ", entry.path(), " ", entry.mode(), " "));

@@ -29,7 +29,7 @@ constexpr size_t kFamilyDigits = 24;
 // under other rules, so that no layer holds what they keep out.
 std::string FamilyOf(const CopySurvey& survey) {
   Digest digest;
-  digest.Add(ReadFileAt(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64).value_or(RandomId()));
+  digest.Add(BootId());
   digest.Add(survey.policy.history ? "with history" : "without history").Add(survey.workspace);
   digest.Add(survey.fence);
   for (const std::string& path : survey.listing.withheld)
